@@ -1,0 +1,31 @@
+PYTHON ?= python3
+# One environment with the base install only, and one with every extra.
+BASE := .venv-demo
+FULL := .venv
+
+.PHONY: demo test lint format
+
+demo: $(BASE)/installed
+	$(BASE)/bin/outfit demo $(if $(PHOTOS),--photos "$(PHOTOS)") $(if $(PORT),--port $(PORT))
+
+test: lint
+	$(FULL)/bin/pytest
+
+lint: $(FULL)/installed
+	$(FULL)/bin/ruff check .
+	$(FULL)/bin/ruff format --check .
+	$(FULL)/bin/mypy
+
+format: $(FULL)/installed
+	$(FULL)/bin/ruff format .
+	$(FULL)/bin/ruff check --fix .
+
+$(BASE)/installed: pyproject.toml
+	$(PYTHON) -m venv $(BASE)
+	$(BASE)/bin/pip install --quiet --no-compile --editable .
+	touch $@
+
+$(FULL)/installed: pyproject.toml
+	$(PYTHON) -m venv $(FULL)
+	$(FULL)/bin/pip install --quiet --no-compile --editable ".[dev]"
+	touch $@

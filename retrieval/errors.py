@@ -1,0 +1,32 @@
+"""The refusals that every interface shows as a plain message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class OutfitError(Exception):
+    """A request that cannot be met. The message names the subject, the cause and the remedy."""
+
+
+class UnreadablePhotoError(OutfitError):
+    """A file that cannot be turned into a picture."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(name, reason)
+        self.name = name
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}"
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap imports from an optional extra, so that its absence is answered with the fix."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise OutfitError(
+            f"This needs the '{extra}' extra ({error.name} is not installed). "
+            f'In the outfit-search checkout, run: pip install ".[{extra}]"'
+        ) from error

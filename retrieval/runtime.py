@@ -1,0 +1,36 @@
+"""ONNX Runtime sessions."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import onnxruntime
+
+from retrieval.errors import OutfitError
+
+onnxruntime.disable_telemetry_events()
+
+Session: TypeAlias = onnxruntime.InferenceSession
+
+
+def open_session(graph: Path | bytes, device: str = "cpu", threads: int = 1) -> Session:
+    """One thread by default: a caller on each core is faster than all cores on each layer."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if device not in ("cpu", "cuda"):
+        raise OutfitError(f"Unknown device '{device}'. Use cpu or cuda.")
+    provider = f"{device.upper()}ExecutionProvider"
+    no_gpu = OutfitError(
+        "No CUDA GPU can be used here. Leave out --device cuda or, on a machine with an NVIDIA "
+        "GPU, run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+    )
+    if provider not in onnxruntime.get_available_providers():
+        raise no_gpu
+    source = graph if isinstance(graph, bytes) else os.fspath(graph)
+    session = Session(source, options, providers=[provider])
+    if provider not in session.get_providers():  # ONNX Runtime falls back to the CPU silently
+        raise no_gpu
+    return session
