@@ -1,0 +1,61 @@
+"""`model.json`: what a model folder says about itself."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from retrieval.errors import OutfitError
+from retrieval.files import write_atomically
+
+MODEL_FORMAT = 1
+CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE = "model.json", "model.onnx", "weights.safetensors"
+SHIPPED_MODELS = ("fast", "best")
+SIGLIP_BACKBONE = "siglip"
+
+ModelChoice = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    name: str
+    labels: tuple[str, ...]  # the first is the background
+    backbone: str  # a timm model, or `siglip` for heads on the frozen tower
+    input_size: tuple[int, int]  # width, height
+    frame_aspect: float  # width over height of the window around a person
+    training: dict[str, Any] = field(default_factory=dict)
+    task: str = "parser"  # or `attributes`, whose labels are key=value
+    format: int = MODEL_FORMAT
+
+    @property
+    def on_tower(self) -> bool:
+        return self.backbone == SIGLIP_BACKBONE
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / CONFIG_FILE, json.dumps(asdict(self), indent=1).encode() + b"\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelConfig":
+        path = folder / CONFIG_FILE
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format"] > MODEL_FORMAT:
+                raise OutfitError(f"{path} comes from a newer outfit-search. Upgrade to use it.")
+            return cls(**fields | {key: tuple(fields[key]) for key in ("labels", "input_size")})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise OutfitError(
+                f"{path} does not describe a model ({error}). Copy the model again, or train it."
+            ) from error
+
+
+def model_folder(choice: ModelChoice) -> Path:
+    """`fast` and `best` are the shipped models; anything else is a folder."""
+    if isinstance(choice, str) and choice in SHIPPED_MODELS:
+        return Path(__file__).parents[1] / "weights" / choice
+    if not (Path(choice) / CONFIG_FILE).is_file():
+        raise OutfitError(
+            f"{os.fspath(choice)} is not a model: there is no {CONFIG_FILE} in it. "
+            "Use fast, best or a folder written by `outfit train`."
+        )
+    return Path(choice)
