@@ -1,0 +1,77 @@
+"""What the parser is taught."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from retrieval.parsing.labels import IGNORE
+from retrieval.training.network import Prediction
+
+
+class Targets(NamedTuple):
+    masks: Tensor  # (N, H / 2, W / 2) uint8
+    tags: Tensor  # (N, classes), NaN where unknown
+    features: Tensor  # (N, 128, h, w): a teacher's, zero where there is none
+    feature_edges: Tensor  # (N, 4): the view's edges within them
+
+
+def parser_losses(prediction: Prediction, targets: Targets, *, distil: bool) -> dict[str, Tensor]:
+    # Each heat cell answers for the four mask pixels under it.
+    masks = functional.pixel_unshuffle(targets.masks[:, None], 2).long()
+    # The gate learns from the tags alone: the pixel loss would make it overconfident.
+    heat = prediction._replace(opinions=prediction.opinions.detach()).heat
+    losses = {"mask": _mask_loss(heat, masks), "tags": 8 * tag_loss(prediction, targets.tags)}
+    if (unmasked := (masks == IGNORE).flatten(1).all(1)).any():
+        stray = _stray_class_loss(prediction.scores[unmasked], targets.tags[unmasked])
+        losses["mask"] = losses["mask"] + stray * unmasked.float().mean()
+    if distil:
+        losses["features"] = 3 * _feature_loss(prediction.features, targets, masks)
+    return losses
+
+
+def tag_loss(prediction: Prediction, tags: Tensor) -> Tensor:
+    opinions, known = prediction.opinions, ~tags.isnan()[:, None]
+    wanted = tags.nan_to_num()[:, None].expand_as(opinions)
+    errors = functional.binary_cross_entropy_with_logits(opinions, wanted, reduction="none")
+    return (errors * known).mean()
+
+
+def _mask_loss(heat: Tensor, masks: Tensor) -> Tensor:
+    """Cross-entropy, plus a soft outfit IoU."""
+    scored = masks != IGNORE
+    worn = scored & (masks > 0)
+    right = heat.gather(1, masks * scored)
+    weights = scored * 0.6 + worn * 0.9
+    entropy = -(right * weights).sum() / weights.sum().clamp(min=1)
+    shared = (right.exp() * worn).sum((1, 2, 3))
+    union = (((1 - heat[:, :1].exp()) + worn) * scored).sum((1, 2, 3)) - shared
+    present = worn.flatten(1).any(1)
+    return entropy + ((1 - shared / (union + 1)) * present).sum() / present.sum().clamp(min=1)
+
+
+def _stray_class_loss(scores: Tensor, tags: Tensor) -> Tensor:
+    """Without a mask, all that is known is that no pixel has a class the tags rule out."""
+    allowed = scores.softmax(1) * (tags != 0)[..., None, None]
+    return -(allowed.sum(1) + 1e-4).log().mean()
+
+
+def _feature_loss(features: Tensor, targets: Targets, masks: Tensor) -> Tensor:
+    """The teacher's features, moved to where the view shows them, on the person alone."""
+    left, top, right, bottom = targets.feature_edges.unbind(1)
+    zero = torch.zeros_like(left)
+    affine = torch.stack(
+        [right - left, zero, left + right - 1, zero, bottom - top, top + bottom - 1]
+    )
+    grid = functional.affine_grid(affine.T.view(-1, 2, 3), list(features.shape), False)
+    wanted = functional.grid_sample(targets.features, grid, "bilinear", "border", False)
+    body = ((masks > 0) & (masks != IGNORE)).float().mean(1, keepdim=True)
+    taught = targets.features.flatten(1).any(1).view(-1, 1, 1, 1)
+    weights = functional.avg_pool2d(body, 4) * taught * (grid.abs().amax(-1) < 1)[:, None]
+    # Each photo counts alike, however much of the view its person fills.
+    weights = weights / (weights.sum((2, 3), keepdim=True) + 4)
+    errors = features - wanted
+    by_place = (errors.square().mean(1, keepdim=True) * weights).sum()
+    pooled = (errors * weights).sum((2, 3)).square().mean(1).sum()
+    return (by_place + 2 * pooled) / len(features)

@@ -1,0 +1,82 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import savemat
+
+from retrieval import OutfitError
+from retrieval.parsing.labels import CLASSES, IGNORE, palette
+from retrieval.progress import SILENT
+from retrieval.training.datasets import open_dataset
+from retrieval.training.datasets.folders import read_mask
+from retrieval.training.samples import checked
+
+MASK = np.array([[0, 3], [7, 24]], np.uint8)
+
+
+def shown(dataset, example):
+    return {dataset.labels[n] for n in np.flatnonzero(example.shown(len(dataset.labels)) == 1)}
+
+
+def test_ccp_is_read_as_published_with_the_shipped_splits(tmp_path):
+    for part in ("photos", "annotations/pixel-level", "annotations/image-level"):
+        (tmp_path / part).mkdir(parents=True)
+    names = np.array([["null", "blazer", "jeans", "ring"]], object)
+    savemat(tmp_path / "label_list.mat", {"label_list": names})
+    savemat(
+        tmp_path / "annotations/pixel-level/0001.mat", {"groundtruth": np.uint8([[0, 1], [2, 3]])}
+    )
+    for name in ("0002", "9999"):
+        savemat(tmp_path / f"annotations/image-level/{name}.mat", {"tags": np.uint8([[2, 3]])})
+    for name in ("0001", "0002", "9999"):
+        Image.new("RGB", (2, 2)).save(tmp_path / "photos" / f"{name}.jpg")
+    dataset = open_dataset(tmp_path)
+    masked, tagged, _ = dataset.examples
+    assert [example.split for example in dataset.examples] == ["train", "test", ""]
+    assert masked.read_mask().tolist() == [
+        [0, CLASSES.index("jacket")],
+        [CLASSES.index("pants"), IGNORE],
+    ]
+    assert shown(dataset, tagged) == {"background", "pants"}
+
+
+def test_real_data_sets_have_their_published_sizes(data):
+    ccp, fashionista = open_dataset(data / "ccp"), open_dataset(data / "fashionista")
+    assert [len(ccp.split(name)) for name in ("train", "val", "test")] == [1398, 100, 300]
+    assert sum(bool(example.read_mask) for example in ccp.split("test")) == 150
+    assert (len(fashionista.labels), len(fashionista.split("test"))) == (56, 229)
+    unsure = [e for e in open_dataset(data / "garments").examples if np.isnan(e.tags).sum() == 2]
+    assert len(unsure) == 72
+
+
+def indexed():
+    image = Image.fromarray(MASK)
+    image.putpalette([channel for color in palette(CLASSES) for channel in color])
+    return image
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        Image.fromarray(MASK),
+        Image.fromarray(MASK.astype(np.uint16)),
+        Image.fromarray(MASK).convert("RGB"),
+        Image.fromarray(MASK).quantize(4),
+        indexed(),
+        indexed().convert("RGB"),
+        Image.fromarray(np.dstack([MASK, 0 * MASK, 0 * MASK, 0 * MASK + 255])),
+    ],
+    ids=["grey", "16 bit", "grey as RGB", "optimised", "palette", "colours", "coded"],
+)
+def test_every_kind_of_mask_reads_alike(image, tmp_path):
+    image.save(tmp_path / "mask.png")
+    assert read_mask(tmp_path / "mask.png", CLASSES).tolist() == MASK.tolist()
+
+
+def test_faulty_masks_are_named_before_training(lookbook, tmp_path):
+    folder = shutil.copytree(lookbook, tmp_path / "set")
+    Image.new("L", (10, 10)).save(folder / "masks" / "look-0000.png")
+    Image.new("L", (320, 480), 99).save(folder / "masks" / "look-0002.png")
+    with pytest.raises(OutfitError, match=r"look-0000.*10x10.*look-0002.*class 99"):
+        checked(open_dataset(folder).split("train"), SILENT)

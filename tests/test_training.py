@@ -1,0 +1,179 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from retrieval import Collection, OutfitError, Parser
+from retrieval.parsing.config import model_folder
+from retrieval.parsing.labels import CLASSES
+from retrieval.photos.box import WHOLE, Box
+from retrieval.photos.lookbook import draw_figure
+from retrieval.runtime import open_session
+from retrieval.training import loop, trainer
+from retrieval.training.datasets.examples import tags_of
+from retrieval.training.export import ServedParser, load_parser, read_weights
+from retrieval.training.losses import Targets, parser_losses
+from retrieval.training.network import Prediction
+from retrieval.training.recipe import Recipe
+from retrieval.training.views import Sample, Viewer, ViewMix, box_of
+
+
+def small(dataset):
+    return Recipe(
+        dataset, backbone="mobilenetv3_small_050", size=(64, 96), epochs=8, batch=8, drawn=0
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(lookbook, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained") / "small"
+    trainer.train(small(lookbook), out, device="cpu", pretrained=False)
+    return out
+
+
+def test_training_learns_and_writes_a_folder_that_indexes(trained, wardrobe, tmp_path):
+    files = ["loss.png", "model.json", "model.onnx", "weights.safetensors"]
+    assert sorted(path.name for path in trained.iterdir()) == files
+    record = json.loads((trained / "model.json").read_text())["training"]
+    assert record["photos"] == 20  # the train split alone
+    assert record["last"]["val outfit IoU"] > 0.1
+    assert str(wardrobe.parent).encode() not in b"".join(p.read_bytes() for p in trained.iterdir())
+    looks = Collection.build(wardrobe, tmp_path / "index", model=trained)
+    assert looks.search(wardrobe / "red-coat.jpg")[0].name == "red-coat.jpg"
+
+
+@pytest.mark.parametrize("name", ["trained", "fast", "best"])
+def test_the_onnx_export_equals_torch(name, request):
+    folder = request.getfixturevalue(name) if name == "trained" else model_folder(name)
+    network = load_parser(folder)
+    pixels = [np.asarray(draw_figure(n).image.resize(network.config.input_size)) for n in range(3)]
+    inputs = {"pixels": np.stack(pixels)}
+    if network.config.on_tower:
+        random = np.random.default_rng(0)
+        inputs["tokens"] = random.standard_normal((3, 196, 2304), np.float32)
+        inputs["summary"] = random.standard_normal((3, 768), np.float32)
+    with torch.no_grad():
+        wanted = ServedParser(network)(*map(torch.from_numpy, inputs.values()))
+    found = open_session(folder / "model.onnx").run(list(ServedParser.outputs), inputs)
+    assert found[0].shape == (3, 256)
+    for ours, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(ours, theirs.numpy(), atol=2e-3)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(trained, lookbook, tmp_path, monkeypatch):
+    recipe, steps = small(lookbook), []
+
+    def dying(*arguments, **options):
+        steps.append(1)
+        if len(steps) == 11:
+            raise KeyboardInterrupt
+        return parser_losses(*arguments, **options)
+
+    monkeypatch.setattr(trainer, "parser_losses", dying)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        trainer.train(recipe, tmp_path, device="cpu", pretrained=False)
+    with pytest.raises(OutfitError, match=r"other settings \(seed\)"):
+        trainer.train(replace(recipe, seed=1), tmp_path, pretrained=False)
+    config = trainer.train(recipe, tmp_path, device="cpu", pretrained=False)
+    assert len(steps) == config.training["steps"] + 1
+    torch.testing.assert_close(read_weights(tmp_path), read_weights(trained))
+    with pytest.raises(OutfitError, match="already holds a model"):
+        trainer.train(recipe, tmp_path, pretrained=False)
+
+
+def test_a_teacher_labels_photos_that_have_none(lookbook, wardrobe, tmp_path):
+    recipe = replace(small(lookbook), extra=(wardrobe,), epochs=1)
+    with pytest.raises(OutfitError, match="not a known data set"):
+        trainer.train(recipe, tmp_path, pretrained=False)
+    config = trainer.train(replace(recipe, teacher="fast"), tmp_path, pretrained=False)
+    assert config.training["photos"] == 30
+    assert config.training["last"]["features"] > 0
+
+
+def test_fine_tuning_keeps_known_classes_by_name_and_adds_new_ones(lookbook, tmp_path):
+    folder = shutil.copytree(lookbook, tmp_path / "set")
+    labels = ["background", "apron", *reversed(CLASSES[1:])]
+    (folder / "labels.txt").write_text("\n".join(labels))
+    lookup = np.uint8([labels.index(name) for name in CLASSES])
+    for path in (folder / "masks").iterdir():
+        Image.fromarray(lookup[np.asarray(Image.open(path))]).save(path)
+    trainer.train(
+        Recipe(folder, start_from="fast", epochs=0.2, batch=4, rate=1e-6), tmp_path / "tuned"
+    )
+    tuned, photo = Parser(tmp_path / "tuned"), folder / "images" / "look-0001.jpg"
+    assert tuned.labels == tuple(labels)
+    before, after = (parser.parse(photo).mask((64, 96)) for parser in (Parser("fast"), tuned))
+    assert (lookup[before] == after).mean() > 0.95
+
+
+def test_heads_train_on_the_frozen_tower(hub, lookbook, tmp_path, outfit):
+    folder = shutil.copytree(lookbook, tmp_path / "set")
+    (folder / "splits.csv").write_text(
+        "id,split\n" + "".join(f"look-000{n},train\n" for n in range(6))
+    )
+    outfit(
+        "train",
+        folder,
+        "--out",
+        "heads",
+        "--backbone",
+        "siglip",
+        "--views",
+        1,
+        "--epochs",
+        2,
+        "--batch",
+        4,
+    )
+    assert (tmp_path / "heads" / "model.onnx").stat().st_size < 5e6
+    vector = Parser(tmp_path / "heads").parse(folder / "images" / "look-0001.jpg").vector
+    assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_gate_suppresses_a_class_even_when_all_scores_are_negative():
+    scores = torch.tensor([-5.0, -1.0]).view(1, 2, 1, 1)
+    opinions = torch.tensor([9.0, -9.0]).expand(1, 3, 2)
+    assert Prediction(scores, opinions, scores, scores).heat.argmax(1).item() == 0
+
+
+@pytest.mark.parametrize(
+    "mix", [ViewMix(0, 0, 0, 0, 0), ViewMix(1, 0, 0, 0, 0), ViewMix(0, 0, 1, 0, 0)]
+)
+def test_views_keep_masks_tags_and_teacher_features_in_register(mix):
+    figure = draw_figure(4, {"top": "red", "pants": "blue", "boots": "black", "bag": "green"})
+    mask = Image.fromarray(figure.mask)
+    window = Box(0.1, 0, 0.95, 1)
+    bag = window.cut(mask.point(lambda n: 255 * (n == CLASSES.index("bag"))), (56, 56))
+    features = np.tile(np.asarray(bag, np.float32) / 255, (128, 1, 1))
+    sample = Sample(
+        figure.image, tags_of(figure.mask, 25), mask, box_of(mask), False, features, window
+    )
+    errors = {}
+    for seed in range(12):
+        view = Viewer(CLASSES, (384, 576), 0.62, mix).view(
+            sample, lambda: sample, np.random.default_rng(seed)
+        )
+        assert not ((view.tags == 1) & (tags_of(view.mask, 25) == 0)).any()
+        if (pants := view.mask == CLASSES.index("pants")).sum() > 200:
+            red, _, blue = np.median(view.pixels[::2, ::2][pants], axis=0)
+            assert blue > red + 60
+        masks = torch.tensor(view.mask.copy())[None]
+        seen = torch.nn.functional.avg_pool2d((masks == CLASSES.index("bag")).float()[None], 8)
+        seen, scores = seen.expand(1, 128, -1, -1), torch.zeros(1, 25, 144, 96)
+        for name, edges in (("true", view.feature_edges), ("unmoved", np.float32(WHOLE))):
+            targets = Targets(
+                masks,
+                torch.tensor(view.tags)[None],
+                torch.tensor(features)[None],
+                torch.tensor(edges)[None],
+            )
+            losses = parser_losses(
+                Prediction(scores, torch.zeros(1, 3, 25), seen, seen), targets, distil=True
+            )
+            errors[name] = errors.get(name, 0) + losses["features"].item()
+    assert errors["true"] < errors["unmoved"] / 5
