@@ -1,0 +1,136 @@
+"""Putting the allowed rows in order, and showing each photo or product once."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from retrieval.errors import OutfitError
+from retrieval.index.subject import Subject
+from retrieval.index.terms import Term
+from retrieval.index.view import View
+
+Ranked = tuple[np.ndarray, np.ndarray]  # positions and distances, nearest first
+Ranker = Callable[[int], Ranked]  # gives the first n, or all if there are fewer
+
+_RECOLORED = 20_000  # how many of the nearest outfits a colour weight reorders
+_COLOR_REACH = 1.6  # against outfit distances, which end near 1.4
+_COPY_LEVELS = 3  # of 255: saving or resizing a photo moves its glance by less
+
+
+def by_confidence(view: View, allowed: np.ndarray, wearing: Sequence[Term]) -> Ranker:
+    positions = np.flatnonzero(allowed)
+    scores = np.ones(len(positions), np.float32)
+    for term in wearing or [Term(None)]:
+        scores *= view.wardrobe.confidence(term)[positions]
+    return _first_of(positions, 1 - scores)
+
+
+def by_vector(
+    view: View, allowed: np.ndarray, subject: Subject, space: str, color_weight: float
+) -> Ranker:
+    search = view.vectors(space)
+    if not color_weight or not subject.garments:
+        return lambda count: search.nearest(subject.vector, count, allowed)
+    mismatch = _color_mismatch(view, subject)
+
+    def ranked(count: int) -> Ranked:
+        positions, distances = search.nearest(subject.vector, max(count, _RECOLORED), allowed)
+        colors = color_weight * _COLOR_REACH * mismatch[positions]
+        return _first_of(positions, np.hypot(distances, colors))(count)
+
+    return ranked
+
+
+def by_garment(
+    view: View, allowed: np.ndarray, subject: Subject, name: str, color_weight: float
+) -> Ranker:
+    """A garment's look includes its colour; the weight makes colour count for more."""
+    if not (models := [garment for garment in subject.garments if garment.name == name]):
+        shown = ", ".join(dict.fromkeys(garment.name for garment in subject.garments))
+        raise OutfitError(f"No {name} was found in the query photo. Choose one of: {shown}.")
+    wearers = view.wardrobe.wearers(name)
+    if not len(wearers.positions):
+        return _first_of(wearers.positions, wearers.confidences)
+    wanted = np.mean([garment.appearance for garment in models], axis=0, dtype=np.float32)
+    cosines = view.wardrobe.appearances(name) @ (wanted / np.linalg.norm(wanted))
+    colors = np.min([wearers.color_distance(garment) for garment in models], axis=0)
+    distances = np.hypot(
+        np.sqrt((2 - 2 * cosines).clip(min=0)), (1 + _COLOR_REACH * color_weight) * colors
+    )
+    passing = allowed[wearers.positions]
+    return _first_of(wearers.positions[passing], distances[passing])
+
+
+def distinct(
+    view: View, ranker: Ranker, count: int, group_by: str | None
+) -> list[tuple[int, float, list[int]]]:
+    """The first `count` as (position, distance, copies), going deeper until there are enough."""
+    groups = view.fields[view.field_name(group_by)] if group_by else None
+    depth, total = count + 6, len(view.snapshot)
+    while True:
+        positions, distances = ranker(min(depth, max(total, 1)))
+        kept: list[tuple[int, float, list[int]]] = []
+        originals, seen_groups = _Originals(view, len(positions)), set()
+        for position, distance in zip(positions.tolist(), distances.tolist(), strict=True):
+            if (original := originals.find(position)) is not None:
+                kept[original][2].append(position)
+                continue
+            if groups and (link := groups[1][position]) >= 0 and groups[0][link].is_valid:
+                if (group := groups[0][link].as_py()) in seen_groups:
+                    continue
+                seen_groups.add(group)
+            if len(kept) == count:
+                break
+            originals.add(position)
+            kept.append((position, distance, []))
+        if len(kept) == count or len(positions) < depth:
+            return kept
+        depth *= 4
+
+
+class _Originals:
+    """The photos shown so far, known by their glances."""
+
+    def __init__(self, view: View, capacity: int) -> None:
+        self._snapshot, self._count = view.snapshot, 0
+        self._glances: list[np.ndarray] = []
+        self._brightness = np.empty(capacity, np.int32)
+
+    def find(self, position: int) -> int | None:
+        glance = self._glance(position)
+        alike = np.abs(self._brightness[: self._count] - glance.sum()) <= 1.5 * len(glance)
+        for number in np.flatnonzero(alike).tolist():
+            if np.abs(self._glances[number] - glance).max() <= _COPY_LEVELS:
+                return int(number)
+        return None
+
+    def add(self, position: int) -> None:
+        self._glances.append(glance := self._glance(position))
+        self._brightness[self._count] = glance.sum()
+        self._count += 1
+
+    def _glance(self, position: int) -> np.ndarray:
+        return np.frombuffer(self._snapshot.value(position, "glance"), np.uint8).astype(np.int16)
+
+
+def _color_mismatch(view: View, subject: Subject) -> np.ndarray:
+    """For each row, from 0 to 1 over the query's garments by size. One it lacks counts as 1."""
+    total, weights = np.zeros(len(view.snapshot), np.float32), 0.0
+    for name in dict.fromkeys(garment.name for garment in subject.garments):
+        models = [garment for garment in subject.garments if garment.name == name]
+        wearers, weight = view.wardrobe.wearers(name), sum(garment.area for garment in models)
+        distances = np.min([wearers.color_distance(garment) for garment in models], axis=0)
+        total[wearers.positions] += weight * (1 - distances)
+        weights += weight
+    return np.asarray(1 - total / weights)
+
+
+def _first_of(positions: np.ndarray, distances: np.ndarray) -> Ranker:
+    def ranked(count: int) -> Ranked:
+        near = np.arange(len(positions))
+        if count < len(positions):  # ties at the edge all come in, so that pages never overlap
+            near = np.flatnonzero(distances <= np.partition(distances, count)[count])
+        order = near[np.lexsort((positions[near], distances[near]))][:count]
+        return positions[order], distances[order]
+
+    return ranked
