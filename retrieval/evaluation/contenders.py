@@ -1,0 +1,156 @@
+"""The embeddings that `outfit compare` knows, and the cache of their vectors."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from retrieval.errors import OutfitError
+from retrieval.files import cache_folder, replacing
+from retrieval.index.catalogue import join
+from retrieval.parallel import batched, map_in_order
+from retrieval.parsing.config import SHIPPED_MODELS
+from retrieval.parsing.labels import OUTFIT_CLASSES
+from retrieval.parsing.parser import Parser
+from retrieval.photos.reader import PhotoSource, Picture, read_picture
+from retrieval.progress import Progress
+from retrieval.spaces import HUB_SPACES, HubSpace, Space, unit
+from retrieval.training.datasets import Dataset, Example
+
+DEFAULT_CONTENDERS = ("fast", "best", "vgg-fc7", "siglip", "siglip-zero-shot", "siglip-probe")
+_PROMPTS = ("a photo of a person wearing {}.", "street style outfit with {}.", "{}")
+_PLURALS = ("boots", "pants", "shorts", "tights")
+_PROBE_PENALTY = 0.1  # by cross-validation over CCP's train and val
+_BATCH = 4
+
+
+@dataclass(frozen=True)
+class Embedded:
+    vectors: np.ndarray
+    photos_per_second: float | None  # decoding included, as measured when they were computed
+
+
+class OutfitSpace:
+    def __init__(self, parser: Parser) -> None:
+        self._parser, self.short_side = parser.load(), parser.short_side
+
+    def embed(self, pictures: list[Picture]) -> np.ndarray:
+        return np.stack([self._parser.parse(picture).vector for picture in pictures])
+
+
+def embed(
+    name: str, examples: Sequence[Example], probe_data: Dataset, progress: Progress
+) -> Embedded:
+    def cached(
+        key: str, space: Callable[[], Space], chosen: Sequence[Example] = examples
+    ) -> Embedded:
+        return _cached(key, space, [example.photo for example in chosen], name, progress)
+
+    if name.lower().endswith(".parquet"):
+        return Embedded(_own_vectors(Path(name), examples), None)
+    if name in ("outfit", *SHIPPED_MODELS) or os.path.isdir(name):
+        parser = Parser("fast" if name == "outfit" else name)
+        return cached(parser.fingerprint, lambda: OutfitSpace(parser))
+    if name in HUB_SPACES:
+        return cached(name, lambda: HubSpace(name).load())
+    if name not in ("siglip-zero-shot", "siglip-probe"):
+        from retrieval.evaluation.timm_space import TimmSpace
+
+        return cached(name, lambda: TimmSpace(name))
+    siglip = embed("siglip", examples, probe_data, progress)
+    if name == "siglip-zero-shot":
+        return replace(siglip, vectors=_zero_shot(siglip.vectors))
+    lessons = probe_data.required_split("train")
+    if {e.photo for e in lessons} & {e.photo for e in examples}:
+        raise OutfitError("The probe would be scored on its own lessons. Use --split test or val.")
+    outfits = np.array([probe_data.outfit(example) for example in lessons])
+    probe = _fit_probe(embed("siglip", lessons, probe_data, progress).vectors, outfits)
+    return replace(siglip, vectors=unit(probe(siglip.vectors)))
+
+
+def _cached(
+    key: str,
+    open_space: Callable[[], Space],
+    photos: list[PhotoSource],
+    name: str,
+    progress: Progress,
+) -> Embedded:
+    digest = hashlib.sha256(key.encode())
+    for photo in photos:
+        digest.update(photo if isinstance(photo, bytes) else Path(photo).read_bytes())
+    path = cache_folder("embeddings") / f"{digest.hexdigest()[:32]}.npz"
+    if not path.exists():
+        space = open_space()
+
+        def embed_batch(batch: list[PhotoSource]) -> np.ndarray:
+            return space.embed([read_picture(photo, space.short_side) for photo in batch])
+
+        embed_batch(photos[:1])  # the first call is slow, and not typical
+        started = time.perf_counter()
+        rows = (row for part in map_in_order(embed_batch, batched(photos, _BATCH)) for row in part)
+        vectors = np.array(list(progress.track(rows, f"Embedding with {name}", len(photos))))
+        with replacing(path, durable=False) as file:
+            np.savez(file, vectors=vectors, rate=len(photos) / (time.perf_counter() - started))
+    with np.load(path) as stored:
+        return Embedded(stored["vectors"], float(stored["rate"]))
+
+
+def _zero_shot(vectors: np.ndarray) -> np.ndarray:
+    """Each garment's likeness is standardised over the photos: the raw ones are not comparable."""
+    from retrieval.spaces.text import embed_texts
+
+    garments = [name if name in _PLURALS else f"a {name}" for name in OUTFIT_CLASSES]
+    texts = embed_texts([prompt.format(garment) for garment in garments for prompt in _PROMPTS])
+    likeness = vectors @ unit(texts.reshape(len(garments), len(_PROMPTS), -1).mean(axis=1)).T
+    likeness -= likeness.mean(axis=1, keepdims=True)
+    return unit(expit(2 * (likeness - likeness.mean(axis=0)) / (likeness.std(axis=0) + 1e-9) - 1))
+
+
+def _fit_probe(vectors: np.ndarray, outfits: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Logistic regression for each of the twelve garments."""
+    mean, spread = vectors.mean(axis=0), np.sqrt(vectors.var(axis=0).sum())
+
+    def inputs(rows: np.ndarray) -> np.ndarray:
+        return np.hstack([(rows - mean) / spread, np.full((len(rows), 1), 3)])
+
+    x, shape = inputs(vectors), (vectors.shape[1] + 1, outfits.shape[1])
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = x @ flat.reshape(shape)
+        value = (np.logaddexp(0, logits) - outfits * logits).sum() + _PROBE_PENALTY * flat @ flat
+        return value, (x.T @ (expit(logits) - outfits)).ravel() + 2 * _PROBE_PENALTY * flat
+
+    weights = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
+    return lambda rows: np.asarray(expit(inputs(rows) @ weights))
+
+
+def _own_vectors(path: Path, examples: Sequence[Example]) -> np.ndarray:
+    """Used as they are, without scaling to unit length."""
+    try:
+        table = pq.read_table(path)
+        table = table.rename_columns([name.strip().lower() for name in table.column_names])
+        keys = table["path" if "path" in table.column_names else "id"].to_pylist()
+        names = [str(e.photo) if isinstance(e.photo, Path) else e.id for e in examples]
+        links, report = join(names, list(map(str, keys)), "path")
+        if missing := report.photos_without_row:
+            raise OutfitError(
+                f"{path} lacks a single vector for {len(missing)} of the photos, such as "
+                f"{missing[0]}. Give each photo of the split exactly one row."
+            )
+        vectors = np.array(table["vector"].take(links).to_pylist(), np.float32)
+    except (OSError, KeyError, ValueError, TypeError, pa.ArrowException) as error:
+        raise OutfitError(
+            f"{path} cannot be read as vectors ({error}). It needs a column `path` or `id`, and a "
+            "column `vector` of equally long lists of numbers."
+        ) from error
+    if vectors.ndim != 2 or not np.isfinite(vectors).all():
+        raise OutfitError(f"{path} has vectors that are empty or not finite. Compute them again.")
+    return vectors
