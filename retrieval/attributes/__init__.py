@@ -1,0 +1,1 @@
+"""FashionAI attributes: necklines, collars and lengths."""

@@ -1,0 +1,63 @@
+"""Three lengths measured on the parse, with nothing trained. They need a full-length figure."""
+
+import numpy as np
+
+from retrieval.attributes.keys import APPLIES_TO, VALUES
+from retrieval.parsing.labels import MERGED_INTO
+from retrieval.parsing.outfit import Outfit
+
+GEOMETRY_KEYS = ("skirt_length", "pant_length", "sleeve_length")
+_MASK_HEIGHT = 288
+# Where one value gives way to the next: hems in heights from the crown, sleeves by bare arm.
+_BORDERS = {
+    "skirt_length": (0.665, 0.755, 0.86, 0.95),
+    "pant_length": (0.655, 0.75, 0.83, 0.885),
+    "sleeve_length": (-0.0215, -0.0185, -0.013, -0.0105, -0.0075, -0.006, 1.0),
+}
+_SOFTNESS = {"skirt_length": 0.012, "pant_length": 0.012, "sleeve_length": 0.0008}
+
+
+def measure_lengths(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, np.ndarray]:
+    """Probabilities for each key. What cannot be measured is `invisible`."""
+    measures = measurements(outfit, photo_size)
+    return {key: _probabilities(key, measures.get(key)) for key in GEOMETRY_KEYS}
+
+
+def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float]:
+    height = round(_MASK_HEIGHT / max(outfit.box.height, 0.3))
+    width = min(4 * height, max(1, round(height * photo_size[0] / photo_size[1])))
+    left, top, right, bottom = outfit.box.whole_pixels((width, height))
+    mask = outfit.mask((width, height))[top:bottom, left:right]
+
+    def showing(*names: str) -> np.ndarray:
+        return np.array([MERGED_INTO.get(label) in names for label in outfit.labels])[mask]
+
+    stature = len(mask)
+    head = showing("hair", "hat", "skin")[: stature // 8].any()
+    feet = showing("shoes", "boots")[stature * 7 // 8 :].any()
+    gown = showing("skirt", "dress")[stature * 9 // 10 :].any() and outfit.box.bottom < 0.995
+    if not (head and (feet or gown)) or mask.shape[1] > 0.75 * stature:
+        return {}
+    measures = {}
+    for key in GEOMETRY_KEYS[:2]:
+        widths = showing(*APPLIES_TO[key]).sum(axis=1)
+        if widths.sum() > 0.004 * stature**2:
+            measures[key] = float(np.flatnonzero(widths > 0.2 * widths.max())[-1] + 1) / stature
+    # Boots hide where trousers end, and such trousers are nearly always long.
+    if (
+        "pant_length" in measures
+        and (boots := np.flatnonzero(showing("boots").sum(axis=1) > 3)).size
+    ):
+        measures["pant_length"] += boots[0] / stature < measures["pant_length"] + 0.02
+    rows = slice(round(0.2 * stature), round(0.5 * stature))
+    middle = np.median(np.nonzero(mask[rows])[1]) if mask[rows].any() else 0
+    beside_the_chest = np.abs(np.arange(mask.shape[1]) - middle) > 0.045 * stature
+    measures["sleeve_length"] = -float(showing("skin")[rows, beside_the_chest].sum()) / stature**2
+    return measures
+
+
+def _probabilities(key: str, measure: float | None) -> np.ndarray:
+    if measure is None:
+        return np.eye(len(VALUES[key]))[0]
+    past = 0.5 + 0.5 * np.tanh((measure - np.array(_BORDERS[key])) / (2 * _SOFTNESS[key]))
+    return np.append(0, -np.diff([1, *past, 0]))
