@@ -1,0 +1,50 @@
+"""The `outfit` command. Each command imports what it needs when it runs, to start quickly."""
+
+import os
+import sys
+
+import typer
+
+from retrieval.cli import apps, attributes, indexing, learning, searching
+from retrieval.cli.console import say
+from retrieval.errors import OutfitError
+
+app = typer.Typer(
+    help="Find the photos in a collection that show the same outfit.",
+    epilog="Example: outfit index ~/Pictures/looks && outfit search me.jpg",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    apps.demo,
+    indexing.index,
+    searching.search,
+    searching.parse,
+    indexing.info,
+    indexing.export,
+    apps.app,
+    apps.serve,
+    apps.annotate,
+    learning.train,
+    learning.compare,
+):
+    app.command()(command)
+app.add_typer(attributes.app, name="attributes")
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Streams already fill the cores; numpy's own threads would only fight them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="outfit")
+    except OutfitError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename or 'a file'}: {error.strerror}. Check the path and the disk.")
+        sys.exit(1)

@@ -1,0 +1,133 @@
+"""`outfit train` and `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from retrieval.cli.console import TerminalProgress, plain, print_json, print_table, say
+from retrieval.cli.options import (
+    AsJson,
+    Backbone,
+    ModelOut,
+    Pretrained,
+    Size,
+    Tower,
+    TrainingDevice,
+    Views,
+    sides,
+)
+from retrieval.errors import needs_extra
+
+DatasetFolder = Annotated[
+    Path, Argument(help="CCP as published, or images/, masks/ and labels.txt.")
+]
+
+
+def train(
+    dataset: DatasetFolder,
+    out: ModelOut,
+    extra: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="More data; without labels, it needs --teacher."),
+    ] = None,
+    backbone: Backbone = None,
+    teacher: Annotated[str | None, Option(metavar="MODEL", help="Distil this model.")] = None,
+    start_from: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")
+    ] = None,
+    size: Size = None,
+    epochs: Annotated[float | None, Option(min=0.001, help="24 by default; 3 on siglip.")] = None,
+    batch: Annotated[int, Option(min=2)] = 16,
+    rate: Annotated[float | None, Option(min=1e-7, help="The peak learning rate.")] = None,
+    views: Views = 3,
+    drawn: Annotated[
+        float, Option(min=0, max=1, help="The share of drawn figures mixed in.")
+    ] = 0.03,
+    standard_classes: Annotated[
+        bool, Option("--standard-classes", help="Merge the data set's labels into the 25 classes.")
+    ] = False,
+    unconfirmed: Annotated[
+        bool, Option("--unconfirmed", help="Also learn from masks that no person has confirmed.")
+    ] = False,
+    seed: Annotated[int, Option(min=0)] = 0,
+    pretrained: Pretrained = True,
+    keep_work: Annotated[bool, Option("--keep-work", help="Keep checkpoints and caches.")] = False,
+    compiled: Annotated[
+        bool, Option("--compile", help="Use torch.compile; needs a C++ compiler.")
+    ] = False,
+    device: TrainingDevice = "auto",
+    tower: Tower = None,
+) -> None:
+    """Train a parser with its outfit encoder. The same command resumes after an interruption.
+
+    Example: outfit train data/ccp --out runs/mine
+    """
+    with needs_extra("train"):
+        from retrieval.training import trainer
+        from retrieval.training.recipe import Recipe
+
+    recipe = Recipe(
+        dataset=dataset.resolve(),
+        extra=tuple(folder.resolve() for folder in extra or ()),
+        backbone=backbone,
+        size=sides(size),
+        teacher=teacher,
+        start_from=start_from,
+        standard_classes=standard_classes,
+        unconfirmed=unconfirmed,
+        epochs=epochs,
+        batch=batch,
+        rate=rate,
+        views=views,
+        drawn=drawn,
+        seed=seed,
+    )
+    progress = TerminalProgress()
+    trainer.train(
+        recipe,
+        out,
+        device=device,
+        pretrained=pretrained,
+        keep_work=keep_work,
+        compiled=compiled,
+        progress=progress,
+    )
+    print(plain(f"Wrote the model to {out}. Use it with: outfit index PHOTOS --model {out}"))
+
+
+def compare(
+    dataset: DatasetFolder,
+    embedding: Annotated[
+        list[str] | None,
+        Option(
+            "--embedding",
+            "-e",
+            help="fast (or outfit), best, a model folder, vgg-fc7, siglip, siglip-zero-shot, "
+            "siglip-probe, a timm model or FILE.parquet. By default the first six.",
+        ),
+    ] = None,
+    split: Annotated[str, Option(help="train, val, test or all.")] = "test",
+    probe_data: Annotated[
+        Path | None, Option(metavar="DATASET", help="Whose train split teaches the probe.")
+    ] = None,
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where compare.json and compare.html go.")
+    ] = Path("runs/compare"),
+    tower: Tower = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare embeddings at finding the same outfit.
+
+    Example: outfit compare data/ccp -e fast -e siglip
+    """
+    with needs_extra("train"):
+        from retrieval.evaluation import comparison, comparison_report
+
+        result = comparison.compare(dataset, embedding or [], split, probe_data, TerminalProgress())
+    files = comparison_report.write(result, out)
+    if as_json:
+        print_json(result.as_json())
+    else:
+        print_table(*comparison_report.summary_table(result))
+    say(f"Wrote {' and '.join(map(str, files))}.")

@@ -1,0 +1,12 @@
+// Text goes in through append(), so it is never read as markup.
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children.filter((child) => child || child === 0));
+  return element;
+}
+
+function replaceContent(parent, content) {
+  parent.querySelector(".content")?.remove();
+  content.classList.add("content");
+  parent.append(content);
+}
