@@ -1,0 +1,183 @@
+"""Quality figures for the model cards.
+
+    python -m benchmarks.quality DATA MODEL [--split val] [--only ranking,copies,...]
+
+DATA holds ccp/, fashionista/ and catalogue/. Choose on `val`; `test` is for reporting.
+"""
+
+import argparse
+import io
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from retrieval import Outfit, Parser
+from retrieval.evaluation.metrics import confusion, parsing_scores, rank
+from retrieval.parallel import map_in_order
+from retrieval.parsing.labels import CLASSES, OUTFIT_CLASSES
+from retrieval.photos.box import Box
+from retrieval.photos.reader import PhotoSource, read_picture
+from retrieval.tables import read_columns
+from retrieval.training.datasets import Example, open_dataset
+
+# The shop's article types, and the classes that count as right for each.
+ARTICLES = {
+    "Handbags Clutches Backpacks": {"bag"},
+    "Casual-Shoes Sports-Shoes Formal-Shoes Heels Flats": {"shoes", "boots"},
+    "Tshirts Tops": {"top", "shirt"},
+    "Shirts": {"shirt"},
+    "Trousers Jeans Track-Pants": {"pants"},
+    "Dresses": {"dress"},
+    "Shorts": {"shorts"},
+    "Skirts": {"skirt"},
+    "Sweaters Sweatshirts": {"sweater"},
+    "Jackets": {"jacket", "coat"},
+}
+# Close shades merged: the shop's names, and ours.
+SHADES = {
+    "black": "Black", "grey": "Grey Charcoal Silver Steel Grey-Melange", "white": "White Off-White",
+    "beige brown": "Beige Cream Khaki Nude Brown Tan Coffee-Brown Taupe "
+    "Mushroom-Brown Bronze Copper",
+    "red burgundy": "Red Maroon Burgundy", "pink": "Pink Magenta Peach Rose",
+    "orange": "Orange Rust",
+    "yellow": "Yellow Mustard Gold", "green olive teal": "Green Olive Teal Sea-Green Lime-Green",
+    "blue navy": "Blue Navy-Blue Turquoise-Blue", "purple": "Purple Lavender Mauve",
+}  # fmt: skip
+
+
+def jpeg(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
+class Quality:
+    def __init__(self, data: Path, parser: Parser, split: str) -> None:
+        self.data, self.parser, self.split = data, parser, split
+        self.ccp = open_dataset(data / "ccp")
+        self.examples = self.ccp.split(split)
+        self.outfits = np.array([self.ccp.outfit(example) for example in self.examples])
+
+    def parse(self, photos: Iterable[PhotoSource]) -> list[Outfit]:
+        return list(map_in_order(self.parser.parse, photos))
+
+    @cached_property
+    def parsed(self) -> list[Outfit]:
+        return self.parse(example.photo for example in self.examples)
+
+    def ranking(self) -> str:
+        return scores(self.examples, self.outfits, self.parsed)
+
+    def fashionista(self) -> str:
+        dataset = open_dataset(self.data / "fashionista").relabelled(CLASSES)
+        examples = dataset.split(self.split)
+        outfits = np.array([dataset.outfit(example) for example in examples])
+        return scores(examples, outfits, self.parse(example.photo for example in examples))
+
+    def copies(self) -> str:
+        def copy(example: Example) -> bytes:
+            image = ImageOps.mirror(read_picture(example.photo).image)
+            return jpeg(image.crop(Box(0.05, 0.05, 0.95, 0.95).whole_pixels(image.size)))
+
+        stored = vectors(self.parse(example.photo for example in self.ccp.examples))
+        first = (vectors(self.parse(map(copy, self.examples))) @ stored.T).argmax(axis=1)
+        found = [self.ccp.examples[n] is e for n, e in zip(first, self.examples, strict=True)]
+        return f"copy recall {np.mean(found):.3f}"
+
+    def off_centre(self) -> str:
+        """The photo at one end of a 4:3 frame, which is filled with its own mirrored margins."""
+
+        def widened(number: int) -> bytes:
+            pixels = np.asarray(read_picture(self.examples[number].photo).image)
+            height, width, _ = pixels.shape
+            edge, spare = width // 7, height * 4 // 3 - width
+            pixels = pixels if number % 2 else pixels[:, ::-1]
+            street = np.pad(pixels[:, -edge:], ((0, 0), (0, spare), (0, 0)), "symmetric")[:, edge:]
+            wide = np.hstack([pixels, street])
+            return jpeg(Image.fromarray(wide if number % 2 else wide[:, ::-1]))
+
+        dressed = self.outfits.any(axis=1)
+        moved = vectors(self.parse(map(widened, range(len(self.examples)))))
+        before, after = (
+            np.nanmean(rank(rows[dressed], self.outfits[dressed]).ndcg)
+            for rows in (vectors(self.parsed), moved)
+        )
+        return f"nDCG@10 {after:.3f}, {after / before:.1%} of the centred photos'"
+
+    def nobody(self) -> str:
+        def margin(example: Example) -> bytes:
+            image = read_picture(example.photo).image
+            return jpeg(image.crop(Box(0.86, 0.4, 1, 1).whole_pixels(image.size)))
+
+        marked = np.mean([not outfit.garments for outfit in self.parse(map(margin, self.examples))])
+        lost = sum(not outfit.garments for outfit in self.parsed)
+        return f"{marked:.1%} of street margins marked as nothing worn; {lost} people marked so"
+
+    def catalogue(self) -> str:
+        """`val` is the odd ids, on which the colour names' borders were set; `test` the even."""
+        folder, right, named = self.data / "catalogue", {}, []
+        kinds = {w.replace("-", " "): c for words, c in ARTICLES.items() for w in words.split()}
+        shades = {
+            w.replace("-", " "): c.split() for c, words in SHADES.items() for w in words.split()
+        }
+        rows = [
+            (photo, kind, color)
+            for name, kind, color in read_columns(
+                folder / "styles.csv", "id", "articleType", "baseColour"
+            )
+            if kind in kinds and (photo := folder / "images" / f"{name}.jpg").exists()
+            if int(name) % 2 == (self.split == "val")
+        ]
+        for (_, kind, color), outfit in zip(rows, self.parse(row[0] for row in rows), strict=True):
+            main = next((g for g in outfit.garments if g.name in kinds[kind]), None)
+            right.setdefault(min(kinds[kind]), []).append(bool(main and main is outfit.garments[0]))
+            if color in shades:
+                garment = main or next(iter(outfit.garments), None)
+                named.append(bool(garment and garment.colors[0].name in shades[color]))
+        by_kind = ", ".join(f"{kind} {sum(hits)}/{len(hits)}" for kind, hits in right.items())
+        recognised = sum(map(sum, right.values())) / len(rows)
+        colors = f"colour {np.mean(named):.1%} of {len(named)}"
+        return f"largest garment right {recognised:.1%} ({by_kind}); {colors}"
+
+
+def vectors(parsed: Sequence[Outfit]) -> np.ndarray:
+    return np.stack([outfit.vector for outfit in parsed])
+
+
+def scores(examples: Sequence[Example], outfits: np.ndarray, parsed: Sequence[Outfit]) -> str:
+    dressed = outfits.any(axis=1)
+    ranking = rank(vectors(parsed)[dressed], outfits[dressed])
+    truths = (
+        (e.read_mask(), outfit) for e, outfit in zip(examples, parsed, strict=True) if e.read_mask
+    )
+    counts = [
+        confusion(truth, outfit.mask(truth.shape[::-1]), len(CLASSES)) for truth, outfit in truths
+    ]
+    masks = parsing_scores(np.array(counts))
+    listed = np.array([np.isin(OUTFIT_CLASSES, list(outfit.colors)) for outfit in parsed])
+    both = (listed & outfits).sum()
+    return (
+        f"nDCG@10 {np.nanmean(ranking.ndcg):.3f}, exact@5 {np.nanmean(ranking.exact):.3f}, "
+        f"accuracy {masks.accuracy:.3f}, outfit IoU {masks.outfit_iou:.3f}, "
+        f"mIoU {masks.mean_iou:.3f}, "
+        f"garment precision {both / listed.sum():.2f} and recall {both / outfits.sum():.2f}"
+    )
+
+
+def main() -> None:
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument("data", type=Path)
+    command.add_argument("model")
+    command.add_argument("--split", default="val")
+    command.add_argument("--only", default="ranking,fashionista,off_centre,nobody,catalogue,copies")
+    arguments = command.parse_args()
+    quality = Quality(arguments.data, Parser(arguments.model), arguments.split)
+    for name in arguments.only.split(","):
+        print(f"{name}: {getattr(quality, name)()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
