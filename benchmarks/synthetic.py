@@ -28,7 +28,7 @@ def perturbed(real: np.ndarray, chosen: np.ndarray, random: np.random.Generator)
 def fill(real: Collection, folder: Path, count: int) -> None:
     snapshot, random = real.view().snapshot, np.random.default_rng(0)
     rows = pa.concat_tables(map(snapshot.read, snapshot.manifest.segments)).drop_columns("row")
-    rows = rows.unify_dictionaries().combine_chunks()
+    rows = rows.combine_chunks()
     vectors = as_numpy(rows["vector"])
     with writing(folder) as store:
         choose_models(store, {})

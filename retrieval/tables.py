@@ -130,7 +130,10 @@ def _sheet_rows(path: Path) -> list[list[object]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(_content(path)))
-        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda sheet: sheet.height)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        )
+        sheet = max(sheets, key=lambda sheet: sheet.height)
         return [list(row) for row in sheet.to_python(skip_empty_area=False)]
     except CalamineError as error:
         raise OutfitError(f"{path} is not a readable workbook ({error}). Save it again.") from error

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.synthetic import fill, true_nearest
@@ -16,6 +17,7 @@ def large(looks, tmp_path, monkeypatch):
 def test_a_large_index_is_approximate_and_knows_its_recall(large):
     space = large.info()["spaces"]["outfit"]
     assert space["search"] == "approximate"
+    assert len(pd.read_parquet(next(large.folder.glob("rows-*")))) == 6000
     assert 0.97 < space["recall_at_10"] <= 1
 
 

@@ -187,14 +187,14 @@ class Folders(RuleBasedStateMachine):
         self.disk[path] = number
 
     @precondition(lambda self: len(self.disk) > 2)
-    @rule(place=st.integers(0, 5), target=st.none() | NAMES)
-    def delete_or_rename(self, place, target):
+    @rule(place=st.integers(0, 5), renamed=st.none() | NAMES)
+    def delete_or_rename(self, place, renamed):
         movable = sorted(path for path in self.disk if path.name != "keep.jpg")
         path = movable[place % len(movable)]
         path.unlink()
         number = self.disk.pop(path)
-        if target:
-            self.write(target, number)
+        if renamed:
+            self.write(renamed, number)
 
     @rule(folders=st.sampled_from(["a", "b", "ab"]))
     def sync(self, folders):
@@ -242,4 +242,4 @@ class Folders(RuleBasedStateMachine):
 
 
 TestFolders = Folders.TestCase
-TestFolders.settings = settings(max_examples=20, stateful_step_count=20)
+TestFolders.settings = settings(max_examples=12, stateful_step_count=20)

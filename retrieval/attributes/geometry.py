@@ -30,7 +30,7 @@ def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float
     mask = outfit.mask((width, height))[top:bottom, left:right]
 
     def showing(*names: str) -> np.ndarray:
-        return np.array([MERGED_INTO.get(label) in names for label in outfit.labels])[mask]
+        return np.array([MERGED_INTO.get(label) in names for label in outfit.labels]).take(mask)
 
     stature = len(mask)
     head = showing("hair", "hat", "skin")[: stature // 8].any()
@@ -58,6 +58,6 @@ def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float
 
 def _probabilities(key: str, measure: float | None) -> np.ndarray:
     if measure is None:
-        return np.eye(len(VALUES[key]))[0]
+        return np.eye(1, len(VALUES[key])).ravel()
     past = 0.5 + 0.5 * np.tanh((measure - np.array(_BORDERS[key])) / (2 * _SOFTNESS[key]))
     return np.append(0, -np.diff([1, *past, 0]))

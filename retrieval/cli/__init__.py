@@ -1,5 +1,6 @@
 """The `outfit` command. Each command imports what it needs when it runs, to start quickly."""
 
+import io
 import os
 import sys
 
@@ -40,6 +41,8 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Streams already fill the cores; numpy's own threads would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     try:
         app(prog_name="outfit")
     except OutfitError as error:

@@ -53,9 +53,6 @@ def train(
     seed: Annotated[int, Option(min=0)] = 0,
     pretrained: Pretrained = True,
     keep_work: Annotated[bool, Option("--keep-work", help="Keep checkpoints and caches.")] = False,
-    compiled: Annotated[
-        bool, Option("--compile", help="Use torch.compile; needs a C++ compiler.")
-    ] = False,
     device: TrainingDevice = "auto",
     tower: Tower = None,
 ) -> None:
@@ -90,7 +87,6 @@ def train(
         device=device,
         pretrained=pretrained,
         keep_work=keep_work,
-        compiled=compiled,
         progress=progress,
     )
     print(plain(f"Wrote the model to {out}. Use it with: outfit index PHOTOS --model {out}"))

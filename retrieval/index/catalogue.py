@@ -155,7 +155,7 @@ def _normal(name: str) -> str:
     if name.startswith(("http://", "https://")):
         name = unquote(urlsplit(name.replace("[", "%5B").replace("]", "%5D")).path)
     return (
-        unicodedata.normalize("NFC", name)
+        unicodedata.normalize("NFKC", name)
         .casefold()
         .replace("\\", "/")
         .removeprefix("./")

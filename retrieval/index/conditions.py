@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrieval.errors import OutfitError
+from retrieval.files import printable
 from retrieval.index.fields import date_readings, number_readings
 from retrieval.index.rows import as_numpy
 
@@ -82,7 +83,11 @@ class Condition:
                 f"'{next(odd, cells[0] if cells else '')}', which have no single reading as "
                 "numbers or dates. Write them like 1234.5 or 2024-12-31, or use =, != or ~."
             )
-        lowered, wanted = pc.utf8_lower(column), pc.utf8_lower(pa.scalar(self.value))
+        # NFKC, because a no-break space or a separate accent looks the same as the plain one.
+        lowered, wanted = (
+            pc.utf8_lower(pc.utf8_normalize(t, "NFKC"))
+            for t in (column, pa.scalar(printable(self.value)))
+        )
         if self.comparison == "~":
             return as_numpy(pc.match_substring(lowered, wanted.as_py()).fill_null(False))
         equal = as_numpy(pc.equal(lowered, wanted).fill_null(False))

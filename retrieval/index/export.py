@@ -41,9 +41,7 @@ def export(view: View, space: str, out: Path) -> int:
                 snapshot.read(segment, [column])[column]
                 if space in segment.spaces
                 else [None] * segment.rows,
-                pa.ListArray.from_arrays(
-                    garments.offsets, garments.values.field("name").cast(pa.string())
-                ),
+                pa.ListArray.from_arrays(garments.offsets, garments.values.field("name")),
             ]
             for values, links in fields.values():
                 places = links[start : start + segment.rows]

@@ -11,7 +11,7 @@ from retrieval.tables import TextTable
 
 Value = TypeVar("Value")
 
-_NO_VALUE = frozenset(["", "-", "n/a", "#n/a", "na", "nan", "null", "none", "\u2013", "\u2014"])
+_NO_VALUE = {"", *"- \u2013 \u2014 n/a na nan null none #n/a #div/0! #value! #ref! #num!".split()}
 _CURRENCY = re.compile(r"\s*(?:[$€£¥₹]|\b(?:EUR|USD|GBP|CHF)\b)\s*")
 # Whole parts have no leading zero and at most 15 digits: anything else is a code.
 _NUMBERS = {

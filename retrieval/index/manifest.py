@@ -29,7 +29,7 @@ class StoredFile:
 class Segment:
     file: StoredFile
     rows: int
-    spaces: list[str]
+    spaces: list[str] = field(hash=False)
     attributes: str | None = None  # the fingerprint of the attribute model that saw these rows
 
 

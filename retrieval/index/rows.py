@@ -16,18 +16,19 @@ from retrieval.photos.walk import PhotoFile
 
 GLANCE_SIDE = 6
 
-_NAME = pa.dictionary(pa.int16(), pa.string())
-_COLOR = pa.struct([("name", _NAME), *((part, pa.float32()) for part in ("l", "a", "b", "share"))])
+_COLOR = pa.struct(
+    [("name", pa.string()), *((part, pa.float32()) for part in ("l", "a", "b", "share"))]
+)
 _GARMENT = pa.struct(
     [
-        ("name", _NAME),
+        ("name", pa.string()),
         ("confidence", pa.float32()),
         ("area", pa.float32()),
         ("colors", pa.list_(_COLOR)),
         ("appearance", pa.list_(pa.float16(), APPEARANCE_DIMS)),
     ]
 )
-_ATTRIBUTE = pa.struct([("key", _NAME), ("value", _NAME), ("confidence", pa.float32())])
+_ATTRIBUTE = pa.struct([("key", pa.string()), ("value", pa.string()), ("confidence", pa.float32())])
 PLACE_SCHEMA = pa.schema(
     [
         ("source", pa.int32()),

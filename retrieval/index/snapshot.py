@@ -55,9 +55,9 @@ class Snapshot:
         """The latest commit. `known` is returned if it is still that, or lends its caches."""
         path = folder / MANIFEST_FILE
         stamp = read_manifest_bytes(path)
-        while not known or known.stamp != stamp:
+        while known is None or known.stamp != stamp:
             opened = cls(folder, parse_manifest(stamp, path), stamp)
-            if known:
+            if known is not None:
                 cached = known._columns.copy().items()
                 opened._columns = {key: value for key, value in cached if key[0] in opened._files}
             known, stamp = opened, read_manifest_bytes(path)  # a commit in between: go again

@@ -193,7 +193,7 @@ class Store:
             kind,
             ".parquet",
             lambda file: pq.write_table(
-                table.unify_dictionaries(),
+                table,
                 file,
                 row_group_size=_GROUP_ROWS if kind == "rows" else None,
                 use_dictionary=names if kind == "rows" else True,

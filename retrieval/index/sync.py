@@ -45,18 +45,18 @@ def sync(
         before = store.snapshot() if store.exists else None
         moving = choose_models(store, options)
         report.damaged = _drop_damaged(store, progress)
-        if before and (moving or report.damaged or not scopes or _asks_more(store, before)):
+        if before is not None and (
+            moving or report.damaged or not scopes or _asks_more(store, before)
+        ):
             scopes = [*scopes, *_known_scopes(before)]
         for scope in filter(os.path.exists, scopes):
-            whole = os.path.isdir(scope)
-            home = scope if whole else os.path.dirname(scope)
-            if not is_within(
-                home, {source.path for source in store.manifest.sources if source.whole}
-            ):
-                store.add_source(home, whole=whole)
+            if os.path.isdir(scope):  # also inside a known one: it may be a drive of its own
+                store.add_source(scope, whole=True)
+            elif not is_within(scope, {s.path for s in store.manifest.sources if s.whole}):
+                store.add_source(os.path.dirname(scope), whole=False)
         snapshot = store.snapshot()
         plan = make_plan(snapshot, list(dict.fromkeys(scopes)), prune, progress)
-        if before and moving and not prune:
+        if before is not None and moving and not prune:
             _check_nothing_is_lost(before, scopes, progress)
         if table:
             table = catalogue.with_key(table, [*snapshot.paths(), *plan.found])

@@ -150,6 +150,7 @@ class View:
         lists = pa.concat_arrays(parts)
         owners = as_numpy(lists.value_parent_indices())
         keys, values, confidences = lists.values.flatten()
+        keys = keys.dictionary_encode()
         known, fields = keys.dictionary.to_pylist(), {}
         for key in model.labels:
             links = np.full(len(snapshot), -1, np.int32)
@@ -159,7 +160,7 @@ class View:
                 else owners[:0]
             )
             links[owners[chosen]] = np.arange(len(chosen))
-            fields[key] = (values.take(chosen).cast(pa.string()), links)
+            fields[key] = (values.take(chosen), links)
             fields[f"{key}_confidence"] = (
                 pa.array(as_numpy(confidences)[chosen].astype(float).round(3)),
                 links,

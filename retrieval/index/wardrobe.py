@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +50,7 @@ class Wearers:
 class Wardrobe:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self._names = cache(self._encoded_names)
         self.wearers = lru_cache(6)(self._wearers)
         self.appearances = lru_cache(2)(self._appearances)
         self.confidence = lru_cache(24)(self._confidence)
@@ -90,13 +91,13 @@ class Wardrobe:
     def _confidence(self, term: Term) -> np.ndarray:
         """For each row, from 0 (does not show it) to 1."""
         scores = np.zeros(len(self._snapshot), np.float32)
-        for _, start, garments, owners, chosen in self._chosen(term.garment):
+        for segment, start, garments, owners, chosen in self._chosen(term.garment):
             fit = as_numpy(garments.field("confidence"))[chosen]
             if term.colors:
                 colors = garments.field("colors")
                 places, present = _color_places(colors, chosen)
                 shares = as_numpy(colors.values.field("share"))[places] * present
-                named = _is_one_of(colors.values.field("name"), term.colors, places)
+                named = _is_one_of(self._names(segment)[1], term.colors, places)
                 share = (shares * named).sum(axis=1)
                 fit = fit * share * (named[:, 0] | (share >= _NOTICEABLE))
             np.maximum.at(scores, start + owners, fit)
@@ -114,13 +115,13 @@ class Wardrobe:
                 np.empty((0, MAIN_COLORS, 3), np.float32),
             )
         ]
-        for _, start, garments, owners, chosen in self._chosen(name):
+        for segment, start, garments, owners, chosen in self._chosen(name):
             colors = garments.field("colors")
             places, present = _color_places(colors, chosen)
             *lab, shares = (
                 as_numpy(colors.values.field(f))[places] for f in ("l", "a", "b", "share")
             )
-            written = colors.values.field("name")
+            written = self._names(segment)[1]
             numbers = [names.setdefault(n, len(names)) for n in written.dictionary.to_pylist()]
             color_names = np.array(numbers, np.int8)[as_numpy(written.indices)[places]]
             confidences = as_numpy(garments.field("confidence"))[chosen]
@@ -140,6 +141,12 @@ class Wardrobe:
             parts.append(as_numpy(garments.values.field("appearance"))[chosen])
         return np.concatenate(parts, dtype=np.float32)
 
+    def _encoded_names(self, segment: Segment) -> list[pa.DictionaryArray]:
+        """Of the garments and their colours. They are stored as text, which pandas needs."""
+        garments = self._snapshot.column(segment, DESCRIPTIONS).values
+        owners = (garments, garments.field("colors").values)
+        return [owner.field("name").dictionary_encode() for owner in owners]
+
     def _chosen(
         self, name: str | None
     ) -> Iterator[tuple[Segment, int, pa.StructArray, np.ndarray, np.ndarray]]:
@@ -149,7 +156,7 @@ class Wardrobe:
             snapshot.manifest.segments, snapshot.starts.tolist(), strict=False
         ):
             lists = snapshot.column(segment, DESCRIPTIONS)
-            names = lists.values.field("name")
+            names = self._names(segment)[0]
             if not len(names):
                 continue
             chosen = np.flatnonzero(_is_one_of(names, (name,))) if name else np.arange(len(names))

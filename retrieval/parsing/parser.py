@@ -19,7 +19,7 @@ from retrieval.photos.reader import PhotoSource, Picture, read_picture
 SCOUT_FOLDER = "scout"
 _WORTH_ANOTHER_LOOK = 0.58  # the person's frame, as a share of the window just seen
 _MOST_LOOKS = 3
-_LEAST_CONFIDENCE = 0.35
+_LEAST_SURENESS = 0.47
 _FEWEST_CELLS = 2
 
 
@@ -102,8 +102,10 @@ class Parser(Network):
         """One pass over `window`, with whatever lies outside `room` painted over."""
         pixels = np.asarray(_painted_over(self.cut(picture, window), room.relative_to(window)))
         names = ["vector", "confidences", "heat", "appearances", "features"]
-        vector, confidences, heat, *rest = self.run(pixels, names)
-        look = Look(window, pixels, vector, confidences, heat, heat.argmax(axis=-1), *rest)
+        vector, confidences, heat, appearances, features = self.run(pixels, names)
+        look = Look(
+            window, pixels, vector, confidences, heat, heat.argmax(axis=-1), appearances, features
+        )
         if (seen := find_person(look.classes > 0, look.classes == self._hair)) is None:
             return look
         beside = seen.room.within(window)
@@ -114,7 +116,9 @@ class Parser(Network):
 
     def describe(self, look: Look) -> Outfit:
         cells = np.bincount(look.classes.ravel(), minlength=len(self.labels))
-        shown = self._worn & (cells >= _FEWEST_CELLS) & (look.confidences >= _LEAST_CONFIDENCE)
+        # A garment that covers much of the body is there, even when its name is in doubt.
+        sureness = look.confidences + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
+        shown = self._worn & (cells >= _FEWEST_CELLS) & (sureness >= _LEAST_SURENESS)
         numbers = np.flatnonzero(shown)
         rows, columns = np.nonzero(shown[look.classes])
         classes = look.classes[rows, columns]

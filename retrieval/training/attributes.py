@@ -107,9 +107,8 @@ def train_attributes(
     held_out = _examples(_labelled_photos([recipe.val] if recipe.val else []), keys)
     held_out = checked(held_out[:: len(held_out) // _MOST_VALIDATED + 1], progress)
     torch.manual_seed(recipe.seed)
-    network = AttributeNet(config, pretrained=pretrained).to(
-        target, memory_format=torch.channels_last
-    )
+    network = AttributeNet(config, pretrained=pretrained).to(target)
+    network.to(memory_format=torch.channels_last)
     if pretrained and isinstance(network.backbone, TimmBackbone):
         network.backbone.freeze_up_to(4)
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})

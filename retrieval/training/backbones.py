@@ -1,5 +1,6 @@
 """What a network stands on: a timm model that learns, or the frozen SigLIP tower."""
 
+import logging
 from typing import Any, NamedTuple
 
 import timm
@@ -51,6 +52,7 @@ class TimmBackbone(Backbone):
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier left off
         try:
             self.body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
         except Exception as error:  # an unknown name, or any of the hub's failures

@@ -23,7 +23,8 @@ class Prediction(NamedTuple):
 
     @property
     def logits(self) -> Tensor:
-        return self.opinions.transpose(1, 2) @ self.opinions.new_tensor(_OPINION_WEIGHTS)
+        # Not a matrix product: ONNX Runtime fuses a transpose times a vector wrongly.
+        return (self.opinions * self.opinions.new_tensor(_OPINION_WEIGHTS)[:, None]).sum(1)
 
     @property
     def heat(self) -> Tensor:

@@ -30,6 +30,7 @@ from retrieval.training.views import Viewer, ViewMix
 from retrieval.training.workspace import clear_workspace, open_workspace
 
 _CALIBRATION_VIEWS = 1200
+_SMALL_STEPS = 0.7  # this share of a run sees views of two thirds the size, twice as quickly
 _MOST_VALIDATED = 300
 _FEWEST_STEPS = 200  # unless told otherwise: a few dozen photos make too short an epoch
 
@@ -41,7 +42,6 @@ def train(
     device: str = "auto",
     pretrained: bool = True,
     keep_work: bool = False,
-    compiled: bool = False,
     progress: Progress = SILENT,
 ) -> ModelConfig:
     """Train, or resume, and write the model into `out`. Only `train` splits are learned from."""
@@ -71,6 +71,9 @@ def train(
     people = np.random.default_rng(0).permutation(people)[:_CALIBRATION_VIEWS].tolist()
 
     views = batches.fresh_views(store, np.array(weights), viewer, recipe.seed)
+    across, down = (max(32, round(side / 24) * 16) for side in config.input_size)
+    small_viewer = Viewer(config.labels, (across, down), config.frame_aspect, mix)
+    small_views = batches.fresh_views(store, np.array(weights), small_viewer, recipe.seed)
     plain = batches.plain_views(store, people, viewer)
     unseen = batches.plain_views(checks, range(len(held_out)), viewer)
     epoch = sum(weights)
@@ -89,13 +92,13 @@ def train(
 
     def losses_at(step: int) -> dict[str, torch.Tensor]:
         places = range(step * recipe.batch, (step + 1) * recipe.batch)
-        inputs, targets = batches.collate(views, places, target)
-        return parser_losses(forward(*inputs), targets, distil=teacher is not None)
+        early = step < _SMALL_STEPS * schedule.steps and not (config.on_tower or recipe.start_from)
+        inputs, targets = batches.collate(small_views if early else views, places, target)
+        return parser_losses(network(*inputs), targets, distil=teacher is not None)
 
     if not recipe.start_from:
         tags = torch.tensor(np.array([store.sample(number).tags for number in people[:300]]))
         network.encoder.start_at(tags.nanmean(0))
-    forward = torch.compile(network) if compiled else network
     outfits = np.array([dataset.outfit(e) for e in held_out]).reshape(-1, len(OUTFIT_CLASSES))
     schedule = _schedule(recipe, config, epoch)
     history = fit(

@@ -105,7 +105,8 @@ class Viewer:
     def _framed(self, sample: Sample, random: np.random.Generator) -> Box:
         if sample.lone or not sample.box:
             reach = (-0.12, 0.04) if sample.lone else (-0.02, 0.04)
-            left, top, right, bottom = random.uniform(*(reach if self._mix.crop else (-0.08, 0)), 4)
+            low, high = reach if self._mix.crop else (-0.08, 0.0)
+            left, top, right, bottom = random.uniform(low, high, 4)
             return Box(left, top, 1 - right, 1 - bottom)
         aspect = self._aspect * np.exp(random.normal(0, 0.13))
         window = frame(sample.box, sample.image.size, aspect)
