@@ -65,7 +65,7 @@ def hub():
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
 
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         unavailable("needs Chromium on the PATH")

@@ -39,7 +39,7 @@ def served(*arguments, module="retrieval", port_option="--port", cwd=None):
 @contextmanager
 def visiting(browser, address, **options):
     context = browser.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options)
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(30_000)
     faults = []
     context.route(
         lambda url: urlsplit(url).hostname not in ("127.0.0.1", None),

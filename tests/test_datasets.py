@@ -1,5 +1,7 @@
+import io
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -80,3 +82,46 @@ def test_faulty_masks_are_named_before_training(lookbook, tmp_path):
     Image.new("L", (320, 480), 99).save(folder / "masks" / "look-0002.png")
     with pytest.raises(OutfitError, match=r"look-0000.*10x10.*look-0002.*class 99"):
         checked(open_dataset(folder).split("train"), SILENT)
+
+
+def png(pixels, kind="PNG"):
+    file = io.BytesIO()
+    Image.fromarray(np.uint8(pixels)).save(file, kind)
+    return np.frombuffer(file.getvalue(), np.uint8)
+
+
+@pytest.mark.parametrize("refined", [False, True])
+def test_fashionista_is_read_from_a_constructed_mat_file(refined, tmp_path):
+    names = np.array(["null", "tights", "shorts"], object)
+    superpixels = png([[[1, 0, 0], [1, 1, 0]]])  # numbers 1 and 257
+    coarse = {"superpixel_map": superpixels, "superpixel_labels": [1] * 256 + [3], "labels": names}
+    truth = (png([[9, 9]], "JPEG"), png([[[0, 7, 7], [2, 7, 7]]]) if refined else coarse)
+    truths = np.array([truth] * 12, [("image", object), ("annotation", object)])
+    variables = {"truths": truths, "test_index": [1, 3]} | ({"labels": names} if refined else {})
+    savemat(tmp_path / ("fashionista-v1.0.mat" if refined else "fashionista_v0.2.mat"), variables)
+    dataset = open_dataset(tmp_path)
+    assert dataset.labels == tuple(names)
+    assert [e.id for e in dataset.split("test") + dataset.split("val")] == [
+        "000001",
+        "000003",
+        "000012",
+    ]
+    assert checked(dataset.examples, SILENT)[0].read_mask().tolist() == [[0, 2]]
+
+
+def test_cfpd_is_read_from_a_constructed_mat_file(tmp_path):
+    with h5py.File(tmp_path / "fashon_parsing_data.mat", "w") as file:
+        names = [
+            file.create_dataset(n, data=np.uint16([[ord(c)] for c in n])) for n in ("bk", "T-shirt")
+        ]
+        file["all_category_name"] = np.array([[name.ref for name in names]], h5py.ref_dtype)
+        record = file.create_group("record")
+        record["img_name"] = np.uint16([[ord(c)] for c in "7.jpg"])
+        record["segmentation"] = np.uint16([[0, 1, 1]]).T
+        record["category_label"] = np.float64([[2, 1]])
+        file["fashion_dataset"] = np.array([[record.ref]] * 2682, h5py.ref_dtype)
+    dataset = open_dataset(tmp_path)
+    assert dataset.labels == ("bk", "t-shirt")
+    assert [len(dataset.split(name)) for name in ("train", "test", "val")] == [2092, 536, 54]
+    assert dataset.examples[0].photo == tmp_path / "image" / "7.jpg"
+    assert dataset.examples[0].read_mask().tolist() == [[1, 0, 0]]

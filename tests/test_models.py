@@ -163,3 +163,13 @@ def test_compare_scores_a_model_and_a_users_vectors(lookbook, outfit, tmp_path):
     assert "://" not in page  # nothing is fetched
     assert "Embedding with" not in outfit(*arguments).stderr  # cached
     assert "look-0000" in outfit(*arguments[:4], "-e", "short.parquet", status=1).stderr
+
+
+def test_evaluate_scores_masks_with_and_without_the_gate(lookbook, outfit, tmp_path):
+    figures = json.loads(outfit("evaluate", lookbook, "--json").stdout)
+    gated, ungated, taught = figures["masks"].values()
+    assert (gated["photos"], taught["photos"]) == (10, 20)
+    assert 0.6 < gated["outfit_iou"] < gated["accuracy"] < 1
+    assert gated["outfit_iou"] != ungated["outfit_iou"]
+    assert figures["encoder"]["f1"] > 0.6
+    assert "look-0001" in (tmp_path / "runs" / "evaluate" / "evaluate.html").read_text()

@@ -31,6 +31,7 @@ for command in (
     apps.serve,
     apps.annotate,
     learning.train,
+    learning.evaluate,
     learning.compare,
 ):
     app.command()(command)

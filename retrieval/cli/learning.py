@@ -1,4 +1,4 @@
-"""`outfit train` and `compare`."""
+"""`outfit train`, `evaluate` and `compare`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,7 @@ from retrieval.cli.console import TerminalProgress, plain, print_json, print_tab
 from retrieval.cli.options import (
     AsJson,
     Backbone,
+    Model,
     ModelOut,
     Pretrained,
     Size,
@@ -19,6 +20,7 @@ from retrieval.cli.options import (
 )
 from retrieval.errors import needs_extra
 
+Split = Annotated[str, Option(help="train, val, test or all.")]
 DatasetFolder = Annotated[
     Path, Argument(help="CCP as published, or images/, masks/ and labels.txt.")
 ]
@@ -103,7 +105,7 @@ def compare(
             "siglip-probe, a timm model or FILE.parquet. By default the first six.",
         ),
     ] = None,
-    split: Annotated[str, Option(help="train, val, test or all.")] = "test",
+    split: Split = "test",
     probe_data: Annotated[
         Path | None, Option(metavar="DATASET", help="Whose train split teaches the probe.")
     ] = None,
@@ -121,9 +123,39 @@ def compare(
         from retrieval.evaluation import comparison, comparison_report
 
         result = comparison.compare(dataset, embedding or [], split, probe_data, TerminalProgress())
-    files = comparison_report.write(result, out)
-    if as_json:
-        print_json(result.as_json())
-    else:
-        print_table(*comparison_report.summary_table(result))
+    _report(
+        comparison_report.write(result, out),
+        result.as_json() if as_json else None,
+        comparison_report.summary_table(result),
+    )
+
+
+def evaluate(
+    dataset: DatasetFolder,
+    model: Model = "fast",
+    split: Split = "test",
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where evaluate.json and evaluate.html go.")
+    ] = Path("runs/evaluate"),
+    tower: Tower = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a parser's masks and tags.
+
+    Example: outfit evaluate data/ccp --model runs/mine --split val
+    """
+    with needs_extra("train"):
+        from retrieval import Parser
+        from retrieval.evaluation import parser_report, parser_scores
+
+    result = parser_scores.evaluate(dataset, Parser(model), split, TerminalProgress())
+    _report(
+        parser_report.write(result, out),
+        result.figures if as_json else None,
+        parser_report.summary_table(result),
+    )
+
+
+def _report(files: list[Path], figures: object, table: tuple[list[str], list[list[str]]]) -> None:
+    print_json(figures) if figures else print_table(*table)
     say(f"Wrote {' and '.join(map(str, files))}.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from retrieval.errors import OutfitError
+from retrieval.index.rows import GLANCE_SIDE
 from retrieval.index.subject import Subject
 from retrieval.index.terms import Term
 from retrieval.index.view import View
@@ -14,6 +15,7 @@ Ranker = Callable[[int], Ranked]  # gives the first n, or all if there are fewer
 
 _RECOLORED = 20_000  # how many of the nearest outfits a colour weight reorders
 _COLOR_REACH = 1.6  # against outfit distances, which end near 1.4
+_MIDDLE = slice(42, 45)  # of a glance
 _COPY_LEVELS = 3  # of 255: saving or resizing a photo moves its glance by less
 
 
@@ -93,20 +95,17 @@ class _Originals:
 
     def __init__(self, view: View, capacity: int) -> None:
         self._snapshot, self._count = view.snapshot, 0
-        self._glances: list[np.ndarray] = []
-        self._brightness = np.empty(capacity, np.int32)
+        self._glances = np.empty((3 * GLANCE_SIDE**2, capacity), np.int16)
 
     def find(self, position: int) -> int | None:
-        glance = self._glance(position)
-        alike = np.abs(self._brightness[: self._count] - glance.sum()) <= 1.5 * len(glance)
-        for number in np.flatnonzero(alike).tolist():
-            if np.abs(self._glances[number] - glance).max() <= _COPY_LEVELS:
-                return int(number)
-        return None
+        glance, shown = self._glance(position)[:, None], self._glances[:, : self._count]
+        # One cell rules out nearly all, which keeps a search for thousands of hits quick.
+        alike = np.flatnonzero(np.abs(shown[_MIDDLE] - glance[_MIDDLE]).max(axis=0) <= _COPY_LEVELS)
+        alike = alike[np.abs(shown[:, alike] - glance).max(axis=0) <= _COPY_LEVELS]
+        return int(alike[0]) if len(alike) else None
 
     def add(self, position: int) -> None:
-        self._glances.append(glance := self._glance(position))
-        self._brightness[self._count] = glance.sum()
+        self._glances[:, self._count] = self._glance(position)
         self._count += 1
 
     def _glance(self, position: int) -> np.ndarray:

@@ -14,9 +14,15 @@ PARSED = {"Software": "outfit-search"}  # a later `outfit parse` may replace the
 UNCONFIRMED = "the model's; not confirmed by a person"  # as the Status, in a data set
 
 
-def encode_mask(mask: np.ndarray, labels: tuple[str, ...], notes: dict[str, str]) -> bytes:
-    image, file, chunks = Image.fromarray(mask), io.BytesIO(), PngInfo()
+def mask_image(mask: np.ndarray, labels: tuple[str, ...]) -> Image.Image:
+    """Numbers past the labels, such as the ignored 255, are white."""
+    image = Image.fromarray(mask)
     image.putpalette(bytes(np.ravel(palette(labels)).tolist()).ljust(768, b"\xff"))
+    return image
+
+
+def encode_mask(mask: np.ndarray, labels: tuple[str, ...], notes: dict[str, str]) -> bytes:
+    image, file, chunks = mask_image(mask, labels), io.BytesIO(), PngInfo()
     for key, text in notes.items():
         chunks.add_text(key, text)
     image.save(file, "PNG", compress_level=3, pnginfo=chunks)

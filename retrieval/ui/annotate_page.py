@@ -1,5 +1,7 @@
 """The annotator's page. The painting is in static/annotator*.js; this side loads and saves."""
 
+import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 import streamlit as st
@@ -13,36 +15,46 @@ from retrieval.photos.thumbnails import as_jpeg, data_address
 from retrieval.ui import widgets
 
 
+@dataclass
+class Tab:
+    """One browser tab. Streamlit may run several of its messages at once, and in any order."""
+
+    place: int
+    saved: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def receive(self, message: dict[str, Any], bench: Workbench, item: Item) -> None:
+        """Edits and a move to another photo come as one message, so that neither overtakes."""
+        with self.lock:
+            if message["serial"] <= self.saved.get("serial", 0):
+                return  # a later message, which holds these edits too, has been applied
+            try:
+                if message["runs"] or message["confirm"]:
+                    bench.paint(item, message["runs"], confirm=message["confirm"])
+            except (OutfitError, OSError) as error:
+                self.error = f"Not saved: {printable(error)}"
+                return
+            self.error, self.saved = None, {k: message[k] for k in ("sheet", "edit", "serial")}
+            self.place = self.place if message["go"] is None else message["go"]
+
+
 def show(bench: Workbench, queue: list[Item]) -> None:
     widgets.set_up_page("Annotate")
-    session, names = st.session_state, [printable(item.id) for item in queue]
-    if "place" not in session:
-        asked = st.query_params.get("photo")
-        session.update(place=names.index(asked) if asked in names else 0, saved={}, error=None)
-
-    def receive(message: dict[str, Any]) -> None:
-        """Edits and a move to another photo come as one message, so that neither overtakes."""
-        item = queue[names.index(message["photo"])]
-        try:
-            if message["runs"] or message["confirm"]:
-                bench.paint(item, message["runs"], confirm=message["confirm"])
-        except (OutfitError, OSError) as error:
-            session.error = f"Not saved: {printable(error)}"
-            return
-        session.update(error=None, saved={key: message[key] for key in ("sheet", "edit", "serial")})
-        if message["go"] is not None:
-            session.place = message["go"] % len(queue)
-
-    item = queue[session.place]
-    st.query_params["photo"] = names[session.place]
+    names, asked = [printable(item.id) for item in queue], st.query_params.get("photo")
+    tab = st.session_state.setdefault("tab", Tab(names.index(asked) if asked in names else 0))
+    with tab.lock:  # before the mask is read, so that the mask holds all that `saved` claims
+        place, saved, fault = tab.place % len(queue), tab.saved, tab.error
+    item = queue[place]
+    st.query_params["photo"] = names[place]
     confirmed = [bench.is_confirmed(other) for other in queue]
     data = {
-        "photo": names[session.place],
-        "place": session.place,
+        "photo": names[place],
+        "place": place,
         "queue": list(zip(names, confirmed, strict=True)),
         "labels": list(zip(bench.labels, palette(bench.labels), strict=True)),
-        "saved": session.saved,
-        "error": session.error,
+        "saved": saved,
+        "error": fault,
     }
     try:
         image = bench.working_photo(item)[0]
@@ -53,6 +65,10 @@ def show(bench: Workbench, queue: list[Item]) -> None:
         }
     except OutfitError as error:  # the other photos can still be reached
         data |= {"image": None, "size": (1, 1), "runs": [], "error": printable(error)}
+
+    def receive(message: dict[str, Any]) -> None:
+        tab.receive(message, bench, queue[names.index(message["photo"])])
+
     widgets.mount("annotator", "annotator", data, message=receive)
     st.download_button(
         "Export for js-segment-annotator",

@@ -1,15 +1,24 @@
 """Data sets, recognised by their files. Nothing here imports torch."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from retrieval.errors import OutfitError
 from retrieval.training.datasets.ccp import read_ccp
 from retrieval.training.datasets.examples import Dataset, Example
 from retrieval.training.datasets.folders import read_garments, read_plain, read_unlabelled
+from retrieval.training.datasets.paper import read_cfpd, read_fashionista
 
 __all__ = ["Dataset", "Example", "open_dataset"]
 
-_READERS = {"label_list.mat": read_ccp, "labels.txt": read_plain, "labels.csv": read_garments}
+# Each reader is given the file by which its data set is known.
+_READERS: dict[str, Callable[[Path], Dataset]] = {
+    "label_list.mat": lambda file: read_ccp(file.parent),
+    "labels.txt": lambda file: read_plain(file.parent),
+    "labels.csv": lambda file: read_garments(file.parent),
+    "fashionista*.mat": read_fashionista,
+    "fashon_parsing_data.mat": read_cfpd,
+}
 
 
 def open_dataset(folder: Path, *, labelled: bool = True) -> Dataset:
@@ -18,8 +27,8 @@ def open_dataset(folder: Path, *, labelled: bool = True) -> Dataset:
         raise OutfitError(f"{folder} is not a folder. Name the folder that holds the data set.")
     folder = folder.resolve()
     for marker, read in _READERS.items():
-        if any(folder.glob(marker)):
-            return read(folder)
+        if files := sorted(folder.glob(marker)):
+            return read(files[-1])
     if labelled:
         raise OutfitError(
             f"{folder} is not a known data set: it has none of {', '.join(_READERS)}. "

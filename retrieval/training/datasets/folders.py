@@ -1,6 +1,5 @@
 """Plain folders: images with masks, single garments with their types, or photos alone."""
 
-import io
 from functools import partial
 from pathlib import Path
 
@@ -99,15 +98,18 @@ def read_splits(path: Path) -> dict[str, str]:
     return splits
 
 
-def read_mask(source: Path | bytes, labels: tuple[str, ...]) -> np.ndarray:
+def read_mask(path: Path, labels: tuple[str, ...]) -> np.ndarray:
     """Class numbers from a grey, palette or RGB-coded picture, as (H, W) uint8."""
-    name = source if isinstance(source, Path) else "A mask"
     try:
-        with Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as image:
+        with Image.open(path) as image:
             numbers = _class_numbers(image, labels)
     except (OSError, SyntaxError) as error:
-        raise OutfitError(f"{name} cannot be read ({error}). Save it as a PNG.") from error
-    if (unknown := numbers[(numbers >= len(labels)) & (numbers != IGNORE)]).size:
+        raise OutfitError(f"{path} cannot be read ({error}). Save it as a PNG.") from error
+    return checked_numbers(numbers, labels, str(path))
+
+
+def checked_numbers(numbers: np.ndarray, labels: tuple[str, ...], name: str) -> np.ndarray:
+    if (unknown := numbers[((numbers < 0) | (numbers >= len(labels))) & (numbers != IGNORE)]).size:
         raise OutfitError(
             f"{name} holds the class {unknown[0]}, but the labels run from 0 to {len(labels) - 1}. "
             f"Add it to the labels, or paint it {IGNORE} to ignore it."

@@ -12,7 +12,8 @@ class Sheet {
 
   // Takes the server's mask, with another tab's work in it, wherever nothing newer is waiting here.
   acknowledge(edit, runs) {
-    this.savedEdit = Math.max(this.savedEdit, edit);
+    if (edit < this.savedEdit) return;
+    this.savedEdit = edit;
     for (const [start, length, label] of runs) {
       for (let p = start; p < start + length; p++) if (this.editOf[p] <= this.savedEdit) this.labels[p] = label;
     }

@@ -2,7 +2,7 @@ const RESEND_MILLISECONDS = 2000;
 
 class Editor {
   constructor(parent) {
-    Object.assign(this, { tool: "s", label: 1, radius: 4, scale: FIRST_SCALE, serial: 0, ticket: 0, waiting: null });
+    Object.assign(this, { tool: "s", label: 1, radius: 4, scale: FIRST_SCALE, serial: Date.now(), ticket: 0, waiting: null });
     this.stage = new Stage();
     this.tools = new Tools(this);
     this.worker = startSlicWorker();
