@@ -11,6 +11,7 @@ from retrieval import Collection, OutfitError
 from retrieval.photos.lookbook import draw_figure, write_lookbook
 from retrieval.spaces.hub import SIGLIP, VGG16
 
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -72,7 +72,8 @@ def test_a_cluster_that_loses_a_worker_commits_the_same_rows(
     assert_same_rows(rows(tmp_path / "ray"), rows(tmp_path / "plain"))
 
 
-def test_ray_local_starts_its_own_cluster(outfit, photos, tmp_path):
+def test_ray_local_starts_its_own_cluster(outfit, photos, tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER")
     (photos / "bad.jpg").write_text("not a photo")
     assert (
         outfit("index", photos, "--ray", "local").stdout

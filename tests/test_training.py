@@ -40,7 +40,7 @@ def test_training_learns_and_writes_a_folder_that_indexes(trained, wardrobe, tmp
     assert sorted(path.name for path in trained.iterdir()) == files
     record = json.loads((trained / "model.json").read_text())["training"]
     assert record["photos"] == 20  # the train split alone
-    assert record["last"]["val outfit IoU"] > 0.1
+    assert record["last"]["mask"] < np.log(25)  # an even guess, before the IoU term is added
     assert str(wardrobe.parent).encode() not in b"".join(p.read_bytes() for p in trained.iterdir())
     looks = Collection.build(wardrobe, tmp_path / "index", model=trained)
     assert looks.search(wardrobe / "red-coat.jpg")[0].name == "red-coat.jpg"

@@ -68,12 +68,7 @@ def embed_on_ray(
 
 def _connect(address: str) -> None:
     if address == "local":
-        ray.init(
-            "local",
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            _node_ip_address="127.0.0.1",
-        )
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
     else:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
 

@@ -21,6 +21,7 @@ from retrieval.index.plan import Plan, is_within, make_plan
 from retrieval.index.rows import PLACE_SCHEMA, Record, Skipped, content_table, place_fields
 from retrieval.index.snapshot import Snapshot, stored_parser
 from retrieval.index.store import SEGMENT_ROWS, Store, writing
+from retrieval.loopback import is_loopback
 from retrieval.photos.walk import PhotoFile, walk_photos
 from retrieval.progress import Progress
 
@@ -197,6 +198,9 @@ def _embedded(
         return []
     stored_parser(store.folder, manifest.model)
     if address := options.get("ray"):
+        if address == "local" or is_loopback(address.rpartition(":")[0]):
+            # Read at import, on every system. Without it Ray swaps loopback for a public address.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         with needs_extra("ray"):
             from retrieval.index.cluster import embed_on_ray
         return embed_on_ray(job, files, address)

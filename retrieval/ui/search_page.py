@@ -67,20 +67,23 @@ def _filters(collection: Collection) -> None:
 
     if "siglip" in spaces or session.text:
         st.text_input(
-            "Describe it", key="text", placeholder="floral summer dress", on_change=state.change
+            "Describe it",
+            key="text",
+            placeholder="e.g. floral summer dress",
+            on_change=state.change,
         )
     columns = st.columns([3] * (3 if view.fields else 2) + [2], vertical_alignment="bottom")
     with columns[0]:
-        words("With", "wearing", terms, "red coat, boots")
+        words("With", "wearing", terms, "e.g. red coat")
     with columns[1]:
-        words("Without", "without", terms, "hat")
+        words("Without", "without", terms, "e.g. hat")
     if view.fields:
         with columns[2]:
-            words("Where", "where", view.suggested_conditions, "price<80")
+            words("Where", "where", view.suggested_conditions, "e.g. price<80")
     with columns[-1].popover("Refine", icon=":material/tune:", width="stretch"):
         if session.photos:
-            words("This look, but with", "add", garments, "skirt")
-            words("This look, but without", "drop", garments, "jacket")
+            words("This look, but with", "add", garments, "e.g. skirt")
+            words("This look, but without", "drop", garments, "e.g. jacket")
             st.slider(
                 "From any colours to these colours",
                 0.0,

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import streamlit as st
 from PIL import Image
 
@@ -70,7 +71,10 @@ def parsed_view(image: Image.Image, outfit: Outfit) -> dict[str, Any]:
     """What static/parsed.js draws: the photo, its mask and a legend."""
     photo = shrunk(image, _PHOTO_SIDE)
     colors = dict(zip(outfit.labels, palette(outfit.labels), strict=True))
+    drawn = np.bincount(outfit.heat.argmax(axis=-1).ravel())
+    others = [outfit.labels[n] for n in np.flatnonzero(drawn > 3) if n]
     return {
+        "others": [{"name": n, "tint": colors[n]} for n in others if n not in outfit.colors],
         "image": data_address(as_jpeg(photo)),
         "mask": data_address(outfit.mask_png(photo.size), "png"),
         "legend": [

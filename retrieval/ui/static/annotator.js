@@ -95,11 +95,9 @@ class Editor {
     this.waiting = this.pieces = this.pixels = null;
     this.ticket++;
     this.detail.textContent = "";
-    this.palette.replaceChildren(...labels.map(([name, colour], label) => {
-      const swatch = make("i");
-      swatch.style.background = `rgb(${colour})`;
-      return make("button", { onclick: () => this.choose({ label }) }, swatch, name);
-    }));
+    const entry = ([name, colour], label) =>
+      make("button", { onclick: () => this.choose({ label }) }, swatch(`rgb(${colour})`), name);
+    this.palette.replaceChildren(...labels.map(entry));
     const loading = this.stage.show(sheet, image, labels);
     this.choose({});
     const pixels = await loading;

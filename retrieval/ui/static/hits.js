@@ -6,11 +6,9 @@ const SWATCHES = {
 };
 
 function chip([name, color, extra], compared) {
-  const swatch = make("i");
-  swatch.style.background = SWATCHES[color];
   const why = compared ? (extra ? "extra" : "shared") : "";
   const title = `${color} ${name}${why && `: ${why}`}`;
-  return make("span", { className: `chip ${why}`, title }, swatch, extra ? `+${name}` : name);
+  return make("span", { className: `chip ${why}`, title }, swatch(SWATCHES[color]), extra ? `+${name}` : name);
 }
 
 function card(hit, send) {

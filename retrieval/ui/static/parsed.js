@@ -55,10 +55,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   if (data.search) listen(stage, mask, box, data, choose, setTriggerValue);
 
   const entries = data.legend.map(({ name, color, confidence, tint }) => {
-    const swatch = make("i");
-    swatch.style.background = `rgb(${tint})`;
     const title = `${Math.round(100 * confidence)}% sure`;
-    const entry = make("button", { title, disabled: !data.search, onclick: () => choose(name) }, swatch, `${color} ${name}`);
+    const entry = make("button", { title, disabled: !data.search, onclick: () => choose(name) }, swatch(`rgb(${tint})`), `${color} ${name}`);
     entry.setAttribute("aria-pressed", name === data.chosen);
     return entry;
   });
@@ -79,6 +77,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
         "div",
         { className: "legend" },
         ...entries,
+        ...data.others.map(({ name, tint }) => make("span", {}, swatch(`rgb(${tint})`), name)),
         data.box && make("button", { onclick: () => setTriggerValue("box", []) }, "Remove the box"),
       ),
       data.search && data.crop && make("p", {}, hint),

@@ -5,6 +5,12 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
+function swatch(colour) {
+  const element = make("i");
+  element.style.background = colour;
+  return element;
+}
+
 function replaceContent(parent, content) {
   parent.querySelector(".content")?.remove();
   content.classList.add("content");
