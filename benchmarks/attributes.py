@@ -154,7 +154,7 @@ def main() -> None:
     out, progress = arguments.out.resolve(), TerminalProgress()
     derive(arguments.source, out)
     lessons, answers = (out / s / "Annotations" / "label.csv" for s in ("train", arguments.split))
-    draw_samples(lessons, out / "samples.jpg")
+    draw_samples(lessons, out / "samples.png")
 
     def predicted(model: str) -> Score:
         questions = out / arguments.split / "Tests" / "question.csv"

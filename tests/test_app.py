@@ -35,12 +35,19 @@ def names(page):
     return page.locator(".hit .name")
 
 
+def settled(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    return page
+
+
 def upload(page, *paths):
-    page.locator("input[type=file]").set_input_files(paths)
+    settled(page).locator("input[type=file]").set_input_files(paths)
 
 
 def type_in(page, label, text):
-    page.get_by_role("combobox", name=re.compile(rf"{label}$")).fill(text)
+    field = settled(page).get_by_role("combobox", name=re.compile(rf"{label}$"))
+    field.click()
+    field.fill(text)
     page.get_by_role("option").filter(has_text=text).first.click()
     page.keyboard.press("Escape")
 
@@ -73,6 +80,7 @@ def test_paging_and_fields_and_csv(browser, site):
         first_page = names(page).all_inner_texts()
         page.get_by_role("button", name="Next").click()
         expect(names(page).first).not_to_have_text(first_page[0])
+        expect(names(page).first).to_be_in_viewport()
         assert not set(names(page).all_inner_texts()) & set(first_page)
         type_in(page, "Where", "price<80")
         type_in(page, "With", "red coat")

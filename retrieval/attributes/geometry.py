@@ -10,9 +10,9 @@ GEOMETRY_KEYS = ("skirt_length", "pant_length", "sleeve_length")
 _MASK_HEIGHT = 288
 # Where one value gives way to the next: hems in heights from the crown, sleeves by bare arm.
 _BORDERS = {
-    "skirt_length": (0.665, 0.755, 0.86, 0.95),
-    "pant_length": (0.655, 0.75, 0.83, 0.885),
-    "sleeve_length": (-0.0215, -0.0185, -0.013, -0.0105, -0.0075, -0.006, 1.0),
+    "skirt_length": (0.655, 0.75, 0.84, 0.94),
+    "pant_length": (0.66, 0.75, 0.81, 0.872),
+    "sleeve_length": (-0.0195, -0.019, -0.0155, -0.0105, -0.0068, -0.0053, 1.0),
 }
 _SOFTNESS = {"skirt_length": 0.012, "pant_length": 0.012, "sleeve_length": 0.0008}
 
@@ -43,6 +43,10 @@ def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float
         widths = showing(*APPLIES_TO[key]).sum(axis=1)
         if widths.sum() > 0.004 * stature**2:
             measures[key] = float(np.flatnonzero(widths > 0.2 * widths.max())[-1] + 1) / stature
+    # Short skirts and shorts get taken for each other, but the hem is where it is.
+    measures = (
+        dict.fromkeys(GEOMETRY_KEYS[:2], *measures.values()) if len(measures) == 1 else measures
+    )
     # Boots hide where trousers end, and such trousers are nearly always long.
     if (
         "pant_length" in measures

@@ -10,6 +10,7 @@ COLOR_NAMES = (
     "olive", "green", "teal", "blue", "navy", "purple",
 )  # fmt: skip
 MAIN_COLORS = 3
+GROUND_WHITE = 246
 
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
@@ -38,12 +39,15 @@ def srgb_to_lab(rgb: np.ndarray) -> np.ndarray:
 
 
 def main_colors(
-    rgb: np.ndarray, owner: np.ndarray, weight: np.ndarray, owners: int
+    rgb: np.ndarray, owner: np.ndarray, weight: np.ndarray, owners: int, studio: bool = False
 ) -> list[tuple[Color, ...]]:
     """Up to three colours for each owner, largest first, from (P, 3) pixels and their (P,) owners.
 
     Each colour is the mean around the densest spot among the pixels that no earlier one took.
+    `studio` says that the photo is on a pure white ground.
     """
+    if studio:  # where a mask spills over, or a handle leaves a hole, the white is the ground's
+        weight = np.where(rgb.min(axis=1) >= GROUND_WHITE, 0.1 * weight, weight)
     lab = srgb_to_lab(rgb)
     shaded = lab * SHADE_WEIGHTS
     cell = (lab / (20.01, 24, 24) + (0, 4.5, 4.5)).astype(np.intp).clip(0, 8) @ (81, 9, 1)
@@ -60,7 +64,13 @@ def main_colors(
         centres, sizes = _means(membership * (weight * near), lab)
         for colors, centre, share in zip(found, centres.tolist(), sizes / totals, strict=True):
             if share >= 0.1 or (share > 0 and not colors):
-                colors.append(Color(color_name(*centre), tuple(centre), float(share)))
+                colors.append(
+                    Color(
+                        color_name(*(_as_outdoors(*centre) if studio else centre)),
+                        tuple(centre),
+                        float(share),
+                    )
+                )
         weight = weight * ~near
     return [tuple(sorted(colors, key=lambda color: -color.share)) for colors in found]
 
@@ -68,6 +78,13 @@ def main_colors(
 def _means(weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = weights.sum(axis=1)
     return weights @ values / np.maximum(sizes, 1e-9)[:, None], sizes
+
+
+def _as_outdoors(lightness: float, a: float, b: float) -> tuple[float, float, float]:
+    """A studio's light is neutral, so a faint tint is the cloth's own; and it lifts the blacks."""
+    chroma = math.hypot(a, b)
+    gain = max(1, min(2.6 if b < 0 or lightness < 45 else 1.2, 20 / max(chroma, 1)))
+    return lightness - 9 * (lightness < 45) - 5 * (70 < lightness < 85), gain * a, gain * b
 
 
 def color_name(lightness: float, a: float, b: float) -> str:
@@ -84,7 +101,7 @@ def color_name(lightness: float, a: float, b: float) -> str:
     if 305 <= hue < 340:
         return "blue" if hue < 309 and chroma > 80 else "pink" if lightness > 68 else "purple"
     if 175 <= hue < 225:
-        return "blue" if hue > 205 and lightness > 70 else "teal"
+        return "blue" if hue > 205 and lightness > 55 else "teal"
     if 110 <= hue < 175:
         return "olive" if hue < 125 and lightness < 58 else "green"
     if not warm or hue < 42:
@@ -106,4 +123,10 @@ def _name_of_red(lightness: float, chroma: float, hue: float) -> str:
         return "brown" if hue < 42 else "purple"
     if lightness < 31 and chroma < 50:
         return "burgundy"
-    return "red" if 14 <= hue < 42 else "pink" if lightness > 40 else "burgundy"
+    return (
+        "red"
+        if 14 <= hue < 42 and (chroma > 30 or lightness < 48)
+        else "pink"
+        if lightness > 40
+        else "burgundy"
+    )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from retrieval.parsing.colors import main_colors
+from retrieval.parsing.colors import GROUND_WHITE, main_colors
 from retrieval.parsing.config import ModelChoice
 from retrieval.parsing.framing import Sighting, find_person, frame, grown_where_cut
 from retrieval.parsing.labels import NOT_WORN
@@ -129,6 +129,7 @@ class Parser(Network):
             np.searchsorted(numbers, classes),
             np.exp(4 * look.heat[rows, columns, classes]),
             len(numbers),
+            studio=bool((look.pixels[::step, [0, -1]] >= GROUND_WHITE).mean() > 0.6),
         )
         garments = [
             Garment(

@@ -57,7 +57,7 @@ def train(
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})
 
     photos, classes = len(examples), len(config.labels)
-    weights = [_weight(example) for example in examples]
+    weights = [_weight(example, config.labels) for example in examples]
     if config.labels == CLASSES and (drawn := round(recipe.drawn * sum(weights))):
         examples += drawn_examples(drawn * 3)
         weights += [1 / 3] * drawn * 3
@@ -151,10 +151,11 @@ def _training_examples(recipe: Recipe, dataset: Dataset) -> list[Example]:
     return examples
 
 
-def _weight(example: Example) -> float:
+def _weight(example: Example, labels: tuple[str, ...]) -> float:
     """How often a photo is shown in an epoch. True masks teach the most."""
     if example.lone:
-        return 0.35
+        shoes = "shoes" in labels and example.shown(len(labels))[labels.index("shoes")] == 1
+        return 2.5 if shoes else 0.22  # they look least like their worn selves
     return 1.6 if example.read_mask else 1.0 if example.tags is None else 0.8
 
 

@@ -10,8 +10,9 @@ from retrieval.parsing.framing import frame
 from retrieval.parsing.labels import IGNORE, NOT_WORN
 from retrieval.photos.box import WHOLE, Box
 
-_SOLD_ALONE = {"bag": 8, "shoes": 4, "boots": 4, "hat": 2, "pants": 1, "skirt": 2, "shorts": 3,
-               "dress": 1, "coat": 1, "jacket": 1}  # fmt: skip
+# How readily each class is cut out. Bags and shoes have few other photos of their own.
+_SOLD_ALONE = {"bag": 14, "shoes": 9, "boots": 4, "hat": 0.5, "pants": 1, "skirt": 1, "shorts": 2,
+               "dress": 0.5, "coat": 0.5, "jacket": 0.5}  # fmt: skip
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
 
@@ -44,9 +45,9 @@ class View:
 class ViewMix:
     """The shares of views that are not the person, well framed. They need a mask."""
 
-    part: float = 0.15  # half-length, or legs only
-    wide: float = 0.13  # small or off-centre
-    alone: float = 0.07  # one garment, cut out
+    part: float = 0.14  # half-length, or legs only
+    wide: float = 0.1  # small or off-centre
+    alone: float = 0.13  # one garment, cut out
     empty: float = 0.03  # background only
     recolor: float = 1.0  # strength of the colour changes
     crop: bool = True  # whether a photo without a known person may lose its edges
@@ -67,7 +68,7 @@ class Viewer:
         shares = [mix.part, mix.wide, mix.alone, mix.empty]
         kind = random.choice(["part", "wide", "alone", "empty", ""], p=[*shares, 1 - sum(shares)])
         person = sample.box if sample.mask and not sample.lone else None
-        plain_ground = 0.4 if sample.lone else 0.1
+        plain_ground = 0.6 if sample.lone else 0.1
         if person and kind == "empty":
             sample = self._nobody(sample, random)
             window = WHOLE
@@ -82,6 +83,9 @@ class Viewer:
             window = self._framed(sample, random)
         backdrop = self._backdrop(sample, other, random, random.random() < 0.6)
         image, mask = self._render(sample, window, backdrop)
+        if sample.lone and self._mix.crop and random.random() < 0.5:
+            # Cut-outs are blurred by enlarging, so sharpness must not tell the classes apart.
+            image = image.reduce(int(random.integers(2, 5))).resize(self._size)
         if sample.mask and sample.box and random.random() < plain_ground:
             ground = self._backdrop(other(), other, random, random.random() < 0.75)
             keep = mask.point(lambda number: 255 * (number > 0))
@@ -104,7 +108,7 @@ class Viewer:
 
     def _framed(self, sample: Sample, random: np.random.Generator) -> Box:
         if sample.lone or not sample.box:
-            reach = (-0.12, 0.04) if sample.lone else (-0.02, 0.04)
+            reach = (-0.15, 0.12) if sample.lone else (-0.02, 0.04)
             low, high = reach if self._mix.crop else (-0.08, 0.0)
             left, top, right, bottom = random.uniform(low, high, 4)
             return Box(left, top, 1 - right, 1 - bottom)
@@ -143,12 +147,17 @@ class Viewer:
         if not odds.any():
             return None
         number = random.choice(len(odds), p=odds / odds.sum())
-        kept = Image.fromarray(np.where(mask == number, number, 0).astype(np.uint8))
+        chosen = mask == number
+        if self._labels[number] in ("shoes", "boots") and random.random() < 0.7:  # one of the pair
+            columns = np.flatnonzero(chosen.any(axis=0))
+            if len(gaps := np.flatnonzero(np.diff(columns) > 1)):
+                chosen &= (np.arange(mask.shape[1]) > columns[gaps[0]]) == (random.random() < 0.5)
+        kept = Image.fromarray(np.where(chosen, number, 0).astype(np.uint8))
         if (box := box_of(kept)) is None:
             return None
         photo_aspect = sample.image.width / sample.image.height
         height = max(box.height, box.width * photo_aspect) * random.uniform(1.03, 1.5)
-        width = max(box.width * 1.03, height / photo_aspect * random.uniform(0.65, 1.1))
+        width = max(box.width * 1.03, height / photo_aspect * random.uniform(0.7, 1.25))
         x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
         tags = np.isin(np.arange(len(odds)), (0, number)).astype(np.float32)
         window = Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)

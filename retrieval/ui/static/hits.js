@@ -35,5 +35,10 @@ function card(hit, send) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const cards = data.cards.map((hit) => card(hit, setTriggerValue));
-  replaceContent(parentElement, make("div", { className: "grid" }, ...cards));
+  const grid = make("div", { className: "grid" }, ...cards);
+  const shown = data.cards.map(({ id }) => id).join();
+  replaceContent(parentElement, grid);
+  // New hits start from their first row, wherever the click that asked for them was.
+  if (shown !== parentElement.shown && grid.getBoundingClientRect().top < 0) grid.scrollIntoView();
+  parentElement.shown = shown;
 }
