@@ -19,6 +19,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 
+from benchmarks.commands import outfit
 from benchmarks.synthetic import fill, perturbed, true_nearest
 from retrieval import Collection
 from retrieval.index.query import Analysis
@@ -26,7 +27,7 @@ from retrieval.photos.lookbook import write_lookbook
 
 FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red skirt"], ["red dress", "hat"]]
 SHARES = [0.5, 0.1, 0.01, 0.001, 0.0001]
-QUERIES = 200
+QUERIES = 100
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -81,7 +82,7 @@ def serve(folder: Path, queries: np.ndarray, photo: str) -> None:
     )
 
 
-def unchanged_files(photo: Path, scratch: Path, count: int = 100_000) -> None:
+def unchanged_files(photo: Path, scratch: Path, count: int) -> None:
     """Hard links to a few photos, so that they are indexed as copies, without embedding."""
     folder = scratch / "links"
     for number in range(count):
@@ -92,7 +93,8 @@ def unchanged_files(photo: Path, scratch: Path, count: int = 100_000) -> None:
             os.link(original, inner / f"{number}.jpg")
     looks = Collection.build(folder / "0" / "first.jpg", scratch / "links-index")
     report = looks.add(folder)
-    print(f"sync of {report.photos:,} unchanged files: {seconds(looks.add):.2f} s")
+    took, peak = outfit("index", "--index", looks.folder)
+    print(f"sync of {report.photos:,} unchanged files: {took:.2f} s, {peak:.0f} MB")
 
 
 def main() -> None:
@@ -100,6 +102,7 @@ def main() -> None:
     command.add_argument("index", type=Path)
     command.add_argument("scratch", type=Path)
     command.add_argument("--rows", default="10000,100000,1000000")
+    command.add_argument("--files", type=int, default=100_000)
     arguments = command.parse_args()
     real, scratch, random = (
         Collection.open(arguments.index),
@@ -121,12 +124,12 @@ def main() -> None:
         child.start()
         child.join()
         before = list(folder.glob("*.faiss"))
-        took = seconds(lambda f=folder: Collection.open(f).add(scratch / "added" / "images"))
+        took, peak = outfit("index", scratch / "added" / "images", "--index", folder)
         print(
-            f"  adding 100 photos: {took:.1f} s, "
+            f"  adding 100 photos: {took:.1f} s, {peak:.0f} MB, "
             f"Faiss file kept: {before == list(folder.glob('*.faiss'))}"
         )
-    unchanged_files(scratch / "added" / "images" / "look-0000.jpg", scratch)
+    unchanged_files(scratch / "added" / "images" / "look-0000.jpg", scratch, arguments.files)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.commands import outfit
 from retrieval.evaluation.timm_space import TimmSpace
 from retrieval.parallel import batched, map_in_order
 from retrieval.photos.reader import Picture, read_picture
@@ -34,22 +35,6 @@ for photo in sys.argv[2:]:
     times.append(time.perf_counter() - started)
 print(f"warm query by photo: {1000 * statistics.median(times):.1f} ms")
 """
-# A child of this process would inherit its peak memory, torch and all.
-_MEASURED = """
-import os, subprocess, sys, time
-started = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - started, usage.ru_maxrss / 1024)
-sys.exit(bool(status))
-"""
-
-
-def outfit(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of a whole command."""
-    command = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "retrieval"]
-    seconds, megabytes = subprocess.check_output([*command, *map(str, arguments)]).split()
-    return float(seconds), float(megabytes)
 
 
 def rate(embed: Callable[[list[Picture]], object], photos: list[str]) -> float:

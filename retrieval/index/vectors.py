@@ -69,8 +69,7 @@ class VectorSearch:
         """As many of the nearest lists as hold enough allowed rows. All, if that few pass."""
         index = base.index
         wanted = max(tuned * index.ntotal / index.nlist, 4 * k)
-        if selection.count < 0.9 * index.ntotal:
-            wanted *= _FILTERED_EFFORT
+        wanted *= np.clip(index.ntotal / max(selection.count, 1), 1, _FILTERED_EFFORT)
         if selection.count <= wanted:
             return int(index.nlist)
         if selection.by_list is None:

@@ -59,6 +59,7 @@ def _filters(collection: Collection) -> None:
             accept_new_options=True,
             on_change=state.change,
             select_all=False,
+            filter_mode="contains",
         )
 
     def one_of(label: str, key: str, options: list[str], hint: str) -> None:
