@@ -82,9 +82,16 @@ def _means(weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _as_outdoors(lightness: float, a: float, b: float) -> tuple[float, float, float]:
     """A studio's light is neutral, so a faint tint is the cloth's own; and it lifts the blacks."""
-    chroma = math.hypot(a, b)
-    gain = max(1, min(2.6 if b < 0 or lightness < 45 else 1.2, 20 / max(chroma, 1)))
-    return lightness - 9 * (lightness < 45) - 5 * (70 < lightness < 85), gain * a, gain * b
+    chroma, hue = math.hypot(a, b), math.degrees(math.atan2(b, a)) % 360
+    dark = lightness < 45
+    # Dark dyes lean to navy or brown; black cloth itself often leans to green.
+    telling = 225 <= hue < 325 or (dark and 5 <= hue < 80)
+    gain = (
+        max(1, min(3.2 if lightness < 23 or not dark else 1.9, 20 / max(chroma, 1)))
+        if telling
+        else 1
+    )
+    return lightness - 8 * dark - 9 * (70 < lightness < 85), gain * a, gain * b
 
 
 def color_name(lightness: float, a: float, b: float) -> str:
