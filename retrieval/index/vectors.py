@@ -69,14 +69,16 @@ class VectorSearch:
         """As many of the nearest lists as hold enough allowed rows. All, if that few pass."""
         index = base.index
         wanted = max(tuned * index.ntotal / index.nlist, 4 * k)
-        wanted *= np.clip(index.ntotal / max(selection.count, 1), 1, _FILTERED_EFFORT)
         if selection.count <= wanted:
             return int(index.nlist)
         if selection.by_list is None:
             rows = selection.rows[: selection.rows.searchsorted(len(base.list_of_row))]
             selection.by_list = np.bincount(base.list_of_row[rows], minlength=index.nlist)
         order = np.argsort(base.centre_lengths - 2 * base.centres @ queries[0])
-        needed = int(np.cumsum(selection.by_list[order]).searchsorted(wanted)) + 1
+        passing = np.cumsum(selection.by_list[order])
+        if passing[min(tuned, index.nlist) // 4] < wanted / 8 * selection.count / index.ntotal:
+            wanted *= _FILTERED_EFFORT  # the filter has emptied the query's own neighbourhood
+        needed = int(passing.searchsorted(wanted)) + 1
         return min(int(index.nlist), max(tuned, needed))
 
 

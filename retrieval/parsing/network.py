@@ -52,7 +52,7 @@ class Network:
         return window.cut(picture.with_detail(0.75 * scale * min(width, height)), size)
 
     def run(self, pixels: np.ndarray, outputs: list[str]) -> list[np.ndarray]:
-        """One picture at a time: that is fastest on a core, and keeps int8 results repeatable."""
+        """One picture at a time, since int8 results would depend on the rest of a batch."""
         inputs = {"pixels": pixels[None]}
         if self.config.on_tower:
             inputs["tokens"], inputs["summary"] = self._tower.run(["tokens", "vector"], inputs)
