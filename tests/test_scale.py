@@ -2,14 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import synthetic
 from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection, IndexedPhoto
-from retrieval.index import vectors
+from retrieval.index import store, vector_files
 
 
 @pytest.fixture
 def large(looks, tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "EXACT_UP_TO", 2000)
+    monkeypatch.setattr(vector_files, "EXACT_UP_TO", 2000)
+    monkeypatch.setattr(vector_files, "SHARD_BYTES", 2 << 20)
+    monkeypatch.setattr(synthetic, "SEGMENT_ROWS", 2000)
+    monkeypatch.setattr(store, "SEGMENT_ROWS", 2000)
     fill(looks, tmp_path / "index", 6000)
     return Collection.open(tmp_path / "index")
 
@@ -17,7 +21,8 @@ def large(looks, tmp_path, monkeypatch):
 def test_a_large_index_is_approximate_and_knows_its_recall(large):
     space = large.info()["spaces"]["outfit"]
     assert space["search"] == "approximate"
-    assert len(pd.read_parquet(next(large.folder.glob("rows-*")))) == 6000
+    assert sum(len(pd.read_parquet(path)) for path in large.folder.glob("rows-*")) == 6000
+    assert len(list(large.folder.glob("*.faiss"))) == 2
     assert 0.97 < space["recall_at_10"] <= 1
 
 
@@ -36,7 +41,7 @@ def test_filtered_search_keeps_its_recall(large, share):
 
 
 def test_additions_and_removals_need_no_rebuild(large, lookbook):
-    (before,) = large.folder.glob("*.faiss")
+    before = set(large.folder.glob("*.faiss"))
     large.add(lookbook / "images")
     photo = lookbook / "images" / "look-0003.jpg"
     assert large.search(photo)[0].path == photo
@@ -45,4 +50,4 @@ def test_additions_and_removals_need_no_rebuild(large, lookbook):
     assert gone.path not in [
         hit.path for hit in large.search(IndexedPhoto(large.view().hit(5).id), 6100)
     ]
-    assert list(large.folder.glob("*.faiss")) == [before]
+    assert set(large.folder.glob("*.faiss")) == before

@@ -34,8 +34,8 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class VectorFile:
-    file: StoredFile
+class VectorFiles:
+    files: list[StoredFile] = field(hash=False)
     below_row: int  # later rows are searched from their segments
     rows: int
     probes: int | None = None  # None when the search is exact
@@ -74,7 +74,7 @@ class Manifest:
     networks: dict[str, str] = field(default_factory=dict)  # hub repository to SHA-256
     sources: list[Source] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
-    vectors: dict[str, VectorFile] = field(default_factory=dict)
+    vectors: dict[str, VectorFiles] = field(default_factory=dict)
     skipped: StoredFile | None = None
     catalogue: StoredCatalogue | None = None
     attributes: StoredModel | None = None
@@ -89,7 +89,8 @@ class Manifest:
         return json.dumps({"kind": KIND, "format": INDEX_FORMAT, **asdict(self)}, indent=1).encode()
 
     def files(self) -> list[StoredFile]:
-        files = [part.file for part in self.segments] + [v.file for v in self.vectors.values()]
+        files = [part.file for part in self.segments]
+        files += [file for space in self.vectors.values() for file in space.files]
         files += [self.skipped] if self.skipped else []
         files += [self.catalogue.file, self.catalogue.links] if self.catalogue else []
         return files
@@ -154,7 +155,10 @@ def _from_fields(fields: dict[str, Any]) -> Manifest:
             for s in fields["sources"]
         ],
         "segments": [Segment(**with_files(entry)) for entry in fields["segments"]],
-        "vectors": {name: VectorFile(**with_files(v)) for name, v in fields["vectors"].items()},
+        "vectors": {
+            name: VectorFiles(**entry | {"files": [StoredFile(**file) for file in entry["files"]]})
+            for name, entry in fields["vectors"].items()
+        },
         "skipped": fields["skipped"] and StoredFile(**fields["skipped"]),
         "catalogue": fields["catalogue"] and StoredCatalogue(**with_files(fields["catalogue"])),
     }

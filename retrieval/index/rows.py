@@ -129,7 +129,8 @@ def as_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_fixed_size_list(array.type):
         return as_numpy(array.flatten()).reshape(len(array), array.type.list_size)
     if pa.types.is_boolean(array.type):
-        return as_numpy(array.cast(pa.uint8())).view(bool)
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+        return bits[array.offset : array.offset + len(array)].view(bool)
     return np.from_dlpack(array)
 
 

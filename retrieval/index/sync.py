@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from retrieval.errors import OutfitError, needs_extra
 from retrieval.files import printable
-from retrieval.index import catalogue, vectors
+from retrieval.index import catalogue, vector_files
 from retrieval.index.embedder import Embedder, EmbeddingJob
 from retrieval.index.manifest import MANIFEST_FILE
 from retrieval.index.models import choose_models, stored_attributes
@@ -250,7 +250,7 @@ def settle(
     joined = catalogue.relink(store, table, progress)
     snapshot = store.snapshot()
     store.change(
-        vectors={s: vectors.refreshed(snapshot, s, store.put) for s in store.manifest.spaces}
+        vectors={s: vector_files.refreshed(snapshot, s, store.put) for s in store.manifest.spaces}
     )
     store.finish()
     return joined
