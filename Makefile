@@ -3,7 +3,13 @@ PYTHON ?= python3
 BASE := .venv-demo
 FULL := .venv
 
-.PHONY: demo test lint format
+DATA ?= $(or $(OUTFIT_DATA),data)
+SCRATCH ?= runs/bench
+
+# Packages are installed without bytecode, and each of the tests' many commands would compile them.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint format bench
 
 demo: $(BASE)/installed
 	$(BASE)/bin/outfit demo $(if $(PHOTOS),--photos "$(PHOTOS)") $(if $(PORT),--port $(PORT))
@@ -15,6 +21,12 @@ lint: $(FULL)/installed
 	$(FULL)/bin/ruff check .
 	$(FULL)/bin/ruff format --check .
 	$(FULL)/bin/mypy
+	$(FULL)/bin/lint-imports
+
+bench: $(FULL)/installed
+	$(FULL)/bin/pip install --quiet --no-compile --editable ".[bench]"
+	$(FULL)/bin/python -m benchmarks.speed $(DATA) $(SCRATCH)
+	$(FULL)/bin/python -m benchmarks.scale $(SCRATCH)/many $(DATA)/fashionista/images $(SCRATCH)
 
 format: $(FULL)/installed
 	$(FULL)/bin/ruff format .

@@ -19,10 +19,10 @@ from scipy import ndimage
 
 import retrieval
 from retrieval import Parser
-from retrieval.evaluation.metrics import confusion, parsing_scores
 from retrieval.parsing.labels import CLASSES, IGNORE
 from retrieval.photos.reader import read_picture
 from retrieval.training.datasets import open_dataset
+from retrieval.training.metrics import confusion, parsing_scores
 
 GOAL, PHOTOS, MOST_CLICKS = 0.85, 30, 600
 _IN_WORKER = """async ([text, width, height, scale]) => {
@@ -95,7 +95,7 @@ def main() -> None:
                 *(superpixels(page, image, scale) for scale in range(7)), strict=True
             )
             times += took
-            parse, blank = parser.parse(example.photo).mask(size), np.zeros_like(truth)
+            parse, blank = parser.segment(example.photo).mask(size), np.zeros_like(truth)
             ways = {f"from blank, scale {n} only": (blank, [scales[n]]) for n in range(2, 6)}
             ways["from blank, coarse to fine"] = (blank, scales)
             ways["from the parse, superpixels only"] = (parse.ravel(), scales)

@@ -1,5 +1,6 @@
-"""Timing a whole `outfit` command."""
+"""Timing a whole `outfit` command, and printing a result."""
 
+import os
 import subprocess
 import sys
 
@@ -17,5 +18,12 @@ sys.exit(bool(status))
 def outfit(*arguments: object) -> tuple[float, float]:
     """Seconds and peak megabytes of a whole command."""
     command = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "retrieval"]
-    seconds, megabytes = subprocess.check_output([*command, *map(str, arguments)]).split()
-    return float(seconds), float(megabytes)
+    # An installed package has its bytecode, so compiling it is no part of a start.
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    output = subprocess.check_output([*command, *map(str, arguments)], env=settings)
+    seconds, megabytes = map(float, output.split())
+    return seconds, megabytes
+
+
+def row(what: str, result: str, against: str = "") -> None:
+    print(f"| {what} | {result} | {against} |", flush=True)

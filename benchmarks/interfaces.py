@@ -1,13 +1,6 @@
-"""The HTTP service under load, and the app in a browser, both on loopback.
+"""The HTTP service under load, and the app in a browser, both on loopback."""
 
-    python -m benchmarks.interfaces INDEX PHOTOS [--seconds 60]
-
-PHOTOS are the queries; some are also enlarged to 12 MP, for the app's second measurement.
-"""
-
-import argparse
 import shutil
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
@@ -15,12 +8,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from PIL import Image
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import sync_playwright
 
-from retrieval import Collection
+from benchmarks.commands import row
 from tests.serving import served, visiting
 
+SECONDS = 60
 CLIENTS = 16
 _CLICK_TO_HITS = """async (button) => {
   const root = button.getRootNode(), name = button.parentNode.querySelector('.name').textContent;
@@ -33,54 +26,42 @@ _CLICK_TO_HITS = """async (button) => {
 }"""
 
 
-def load(index: Path, photos: list[bytes], seconds: float) -> None:
+def service(index: Path, queries: list[Path]) -> None:
+    photos = [path.read_bytes() for path in queries]
     with served("serve", "--index", index) as address:
-        deadline = time.monotonic() + seconds
 
-        def ask(number: int) -> list[tuple[int, float]]:
-            answers, queries = [], cycle(photos[number::CLIENTS])
+        def ask(route: str, own: list[bytes], deadline: float) -> list[tuple[int, float]]:
+            answers, uploads = [], cycle(own)
             with httpx.Client(base_url=address, timeout=30) as client:
                 while (started := time.monotonic()) < deadline:
-                    status = client.post("/search", files={"photo": next(queries)}).status_code
+                    status = client.post(route, files={"photo": next(uploads)}).status_code
                     answers.append((status, time.monotonic() - started))
             return answers
 
-        with ThreadPoolExecutor(CLIENTS) as clients:
-            statuses, times = np.concatenate(list(clients.map(ask, range(CLIENTS)))).T
-    print(
-        f"{CLIENTS} clients: {len(times) / seconds:.1f} queries/s, "
-        f"{(statuses != 200).sum()} errors, median {1000 * np.median(times):.0f} ms, "
-        f"99th percentile {1000 * np.quantile(times, 0.99):.0f} ms"
+        for route in ("/search", "/parse"):
+            alone = np.median(ask(route, photos, time.monotonic() + 2), axis=0)[1]
+            row(f"HTTP `{route}` by upload, one client", f"{1000 * alone:.0f} ms")
+        deadline = time.monotonic() + SECONDS
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            answers = pool.map(
+                lambda n: ask("/search", photos[n::CLIENTS], deadline), range(CLIENTS)
+            )
+            statuses, times = np.concatenate(list(answers)).T
+    median, worst = 1000 * np.quantile(times, [0.5, 0.99])
+    row(
+        f"HTTP `/search`, {CLIENTS} clients on the same cores for a minute",
+        f"{len(times) / SECONDS:.0f} queries/s, {(statuses != 200).sum()} errors; median "
+        f"{median:.0f} ms, 99th percentile {worst:.0f} ms",
     )
 
 
-def clicks(browser: Browser, index: Path, title: str) -> None:
-    with served("app", "--index", index) as address, visiting(browser, address) as page:
-        times = []
-        for _ in range(12):
-            page.wait_for_timeout(700)
-            times.append(page.locator(".hit .photo").nth(20).evaluate(_CLICK_TO_HITS))
-    print(f"app, {title}: from a click to 24 hits in {np.median(times[2:]):.0f} ms")
-
-
-def main() -> None:
-    command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument("index", type=Path)
-    command.add_argument("photos", type=Path)
-    command.add_argument("--seconds", type=float, default=60)
-    arguments = command.parse_args()
-    paths = sorted(arguments.photos.iterdir())
-    load(arguments.index, [path.read_bytes() for path in paths[:320]], arguments.seconds)
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+def app(indexes: dict[str, Path]) -> None:
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        clicks(browser, arguments.index, "the given index")
-        for path in paths[:60]:
-            Image.open(path).resize((2828, 4242)).save(Path(folder, path.name), quality=92)
-        started = time.perf_counter()
-        large = Collection.build(folder, Path(folder, "index"))
-        print(f"indexing 12 MP JPEGs: {60 / (time.perf_counter() - started):.1f} photos/s")
-        clicks(browser, large.folder, "12 MP originals")
-
-
-if __name__ == "__main__":
-    main()
+        for title, index in indexes.items():
+            with served("app", "--index", index) as address, visiting(browser, address) as page:
+                times = []
+                for _ in range(9):
+                    page.wait_for_timeout(600)
+                    times.append(page.locator(".hit .photo").nth(20).evaluate(_CLICK_TO_HITS))
+            row(f"The app, from a click to 24 hits, {title}", f"{np.median(times[2:]):.0f} ms")

@@ -18,7 +18,7 @@ import numpy as np
 from retrieval import Collection, Parser
 from retrieval.files import sha256_of
 from retrieval.index import sync
-from retrieval.photos.lookbook import write_lookbook
+from retrieval.parsing.lookbook import write_lookbook
 
 
 def disturb(photos: Path, spare: list[bytes], chance: random.Random) -> None:

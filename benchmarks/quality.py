@@ -6,22 +6,22 @@ DATA holds ccp/, fashionista/ and catalogue/. Choose on `val`; `test` is for rep
 """
 
 import argparse
-import io
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
+from benchmarks.inputs import encoded, off_centre
 from retrieval import Outfit, Parser
-from retrieval.evaluation.metrics import confusion, parsing_scores, rank
 from retrieval.parallel import map_in_order
 from retrieval.parsing.labels import CLASSES, OUTFIT_CLASSES
 from retrieval.photos.box import Box
 from retrieval.photos.reader import PhotoSource, read_picture
 from retrieval.tables import read_columns
 from retrieval.training.datasets import Example, open_dataset
+from retrieval.training.metrics import confusion, parsing_scores, rank
 
 # The shop's article types, and the classes that count as right for each.
 ARTICLES = {
@@ -48,12 +48,6 @@ SHADES = {
 }  # fmt: skip
 
 
-def jpeg(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=85)
-    return file.getvalue()
-
-
 class Quality:
     def __init__(self, data: Path, parser: Parser, split: str) -> None:
         self.data, self.parser, self.split = data, parser, split
@@ -66,7 +60,16 @@ class Quality:
 
     @cached_property
     def parsed(self) -> list[Outfit]:
-        return self.parse(example.photo for example in self.examples)
+        return self.segment(self.examples)
+
+    def segment(self, examples: Sequence[Example]) -> list[Outfit]:
+        """The same vectors as `parse` gives, and the masks of `outfit parse` where they count."""
+        parser = self.parser
+        return list(
+            map_in_order(
+                lambda e: (parser.segment if e.read_mask else parser.parse)(e.photo), examples
+            )
+        )
 
     def ranking(self) -> str:
         return scores(self.examples, self.outfits, self.parsed)
@@ -75,12 +78,12 @@ class Quality:
         dataset = open_dataset(self.data / "fashionista").relabelled(CLASSES)
         examples = dataset.split(self.split)
         outfits = np.array([dataset.outfit(example) for example in examples])
-        return scores(examples, outfits, self.parse(example.photo for example in examples))
+        return scores(examples, outfits, self.segment(examples))
 
     def copies(self) -> str:
         def copy(example: Example) -> bytes:
             image = ImageOps.mirror(read_picture(example.photo).image)
-            return jpeg(image.crop(Box(0.05, 0.05, 0.95, 0.95).whole_pixels(image.size)))
+            return encoded(image.crop(Box(0.05, 0.05, 0.95, 0.95).whole_pixels(image.size)))
 
         stored = vectors(self.parse(example.photo for example in self.ccp.examples))
         first = (vectors(self.parse(map(copy, self.examples))) @ stored.T).argmax(axis=1)
@@ -88,16 +91,9 @@ class Quality:
         return f"copy recall {np.mean(found):.3f}"
 
     def off_centre(self) -> str:
-        """The photo at one end of a 4:3 frame, which is filled with its own mirrored margins."""
-
         def widened(number: int) -> bytes:
-            pixels = np.asarray(read_picture(self.examples[number].photo).image)
-            height, width, _ = pixels.shape
-            edge, spare = width // 7, height * 4 // 3 - width
-            pixels = pixels if number % 2 else pixels[:, ::-1]
-            street = np.pad(pixels[:, -edge:], ((0, 0), (0, spare), (0, 0)), "symmetric")[:, edge:]
-            wide = np.hstack([pixels, street])
-            return jpeg(Image.fromarray(wide if number % 2 else wide[:, ::-1]))
+            image = read_picture(self.examples[number].photo).image
+            return encoded(off_centre(image, 4 / 3, on_left=number % 2 == 1))
 
         dressed = self.outfits.any(axis=1)
         moved = vectors(self.parse(map(widened, range(len(self.examples)))))
@@ -110,7 +106,7 @@ class Quality:
     def nobody(self) -> str:
         def margin(example: Example) -> bytes:
             image = read_picture(example.photo).image
-            return jpeg(image.crop(Box(0.86, 0.4, 1, 1).whole_pixels(image.size)))
+            return encoded(image.crop(Box(0.86, 0.4, 1, 1).whole_pixels(image.size)))
 
         marked = np.mean([not outfit.garments for outfit in self.parse(map(margin, self.examples))])
         lost = sum(not outfit.garments for outfit in self.parsed)

@@ -1,9 +1,9 @@
 """Opening, searching and growing large indexes.
 
-    python -m benchmarks.scale INDEX SCRATCH [--rows 10000,100000,1000000]
+    python -m benchmarks.scale INDEX QUERIES SCRATCH [--rows 10000,100000,1000000]
 
 INDEX is a real one. Its rows are repeated with perturbed vectors and their real garment fields
-(see synthetic.py); the queries are perturbed in the same way, and are not in the index.
+(see synthetic.py). QUERIES is a folder of photos from another source.
 """
 
 import argparse
@@ -20,10 +20,10 @@ import faiss
 import numpy as np
 
 from benchmarks.commands import outfit
-from benchmarks.synthetic import fill, perturbed, true_nearest
+from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection
 from retrieval.index.query import Analysis
-from retrieval.photos.lookbook import write_lookbook
+from retrieval.parsing.lookbook import write_lookbook
 
 FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red skirt"], ["red dress", "hat"]]
 SHARES = [0.5, 0.1, 0.01, 0.001, 0.0001]
@@ -40,8 +40,25 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
+def apart(work: Callable[..., None], *arguments: object) -> None:
+    """In a fresh process, so that its peak memory is its own."""
+    child = multiprocessing.get_context("spawn").Process(target=work, args=arguments)
+    child.start()
+    child.join()
+
+
+def build(real: Path, folder: Path, count: int) -> None:
+    built = seconds(lambda: fill(Collection.open(real), folder, count))
+    size = Collection.open(folder).info()["bytes"] / count
+    print(
+        f"{count:,} rows: built in {built:.0f} s and {peak_megabytes():.0f} MB, "
+        f"{size:.0f} bytes a row",
+        flush=True,
+    )
+
+
 def serve(folder: Path, queries: np.ndarray, photo: str) -> None:
-    """In a fresh process: whole `Collection.search` calls, with the photo already parsed."""
+    """Whole `Collection.search` calls, with the photo already parsed."""
     started = time.perf_counter()
     looks = Collection.open(folder)
     view = looks.view()
@@ -100,29 +117,21 @@ def unchanged_files(photo: Path, scratch: Path, count: int) -> None:
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
     command.add_argument("index", type=Path)
+    command.add_argument("queries", type=Path)
     command.add_argument("scratch", type=Path)
     command.add_argument("--rows", default="10000,100000,1000000")
     command.add_argument("--files", type=int, default=100_000)
     arguments = command.parse_args()
-    real, scratch, random = (
-        Collection.open(arguments.index),
-        arguments.scratch,
-        np.random.default_rng(1),
-    )
-    vectors = np.concatenate([part for _, part in real.view().snapshot.vectors("outfit")])
-    queries = perturbed(vectors, random.integers(len(vectors), size=QUERIES), random)
+    real, scratch = Collection.open(arguments.index), arguments.scratch / "scale"
+    shutil.rmtree(scratch, ignore_errors=True)
+    photos = sorted(arguments.queries.iterdir())[:QUERIES]
+    queries = np.stack([real.analyse(photo).outfit.vector for photo in photos])
     write_lookbook(scratch / "added", 100)
     for count in map(int, arguments.rows.split(",")):
         folder = scratch / f"rows-{count}"
-        built = seconds(lambda f=folder, c=count: fill(real, f, c))
-        size = Collection.open(folder).info()["bytes"] / count
-        print(f"{count:,} rows: built in {built:.0f} s, {size:.0f} bytes a row", flush=True)
+        apart(build, arguments.index, folder, count)
         photo = str(scratch / "added" / "images" / "look-0000.jpg")
-        child = multiprocessing.get_context("spawn").Process(
-            target=serve, args=(folder, queries, photo)
-        )
-        child.start()
-        child.join()
+        apart(serve, folder, queries, photo)
         before = list(folder.glob("*.faiss"))
         took, peak = outfit("index", scratch / "added" / "images", "--index", folder)
         print(

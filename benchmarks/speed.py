@@ -1,93 +1,149 @@
-"""The whole `outfit index` command against its peers, and the time that a search takes.
+"""Each feature from the command line and from Python, beside its peer. `make bench` runs it.
 
-    python -m benchmarks.speed PHOTOS
+    python -m benchmarks.speed DATA SCRATCH [--only indexing,large,...]
 
-Peers are timed without start-up, decoding included, in float32, on the faster of torch and
-ONNX Runtime. CLIP B/32 has random weights, which do not change its speed.
+DATA holds ccp/ and fashionista/. It prints the rows of the table in docs/performance.md.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
+import shutil
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from benchmarks.commands import outfit
-from retrieval.evaluation.timm_space import TimmSpace
-from retrieval.parallel import batched, map_in_order
-from retrieval.photos.reader import Picture, read_picture
-from retrieval.photos.walk import walk_photos
-from retrieval.runtime import open_session
-
-_WARM_QUERIES = """
-import sys, time, statistics
+from benchmarks import crf, interfaces, peers
+from benchmarks.commands import outfit, row
+from benchmarks.inputs import Inputs
 from retrieval import Collection
-looks, times = Collection.open(sys.argv[1]), []
-for photo in sys.argv[2:]:
-    started = time.perf_counter()
-    looks.search(photo)
-    times.append(time.perf_counter() - started)
-print(f"warm query by photo: {1000 * statistics.median(times):.1f} ms")
-"""
 
 
-def rate(embed: Callable[[list[Picture]], object], photos: list[str]) -> float:
-    def work(batch: list[str]) -> object:
-        return embed([read_picture(photo, 224) for photo in batch])
+class Speed:
+    def __init__(self, data: Path, scratch: Path) -> None:
+        self.inputs, self.scratch = Inputs(data, scratch / "photos"), scratch
+        self.queries = listed(self.inputs.unseen)
+        self.peer = cache(lambda name: peers.peer(name, self.queries[:16], scratch))
 
-    work(photos[:2])
-    started = time.perf_counter()
-    list(map_in_order(work, batched(photos, 16)))
-    return len(photos) / (time.perf_counter() - started)
+    def index(
+        self, title: str, name: str, photos: list[Path], *options: str, peer: str = "CLIP B/32"
+    ) -> float:
+        """Prints the row, and leaves the index in the scratch folder under `name`."""
+        shutil.rmtree(self.scratch / name, ignore_errors=True)
+        embed = self.peer(peer)
+        sample = photos[: 96 if peer == "CLIP B/32" else 32]
+        before = peers.rate(embed, sample)
+        whole = listed(photos[0].parent) == photos
+        sources = [photos[0].parent] if whole else photos
+        seconds, peak = outfit("index", *sources, "--index", self.scratch / name, *options)
+        ours, theirs = len(photos) / seconds, (before + peers.rate(embed, sample)) / 2
+        row(
+            f"`outfit index`, {len(photos):,} {title}",
+            f"{ours:.1f} photos/s, {peak:.0f} MB",
+            f"{ours / theirs:.2f} x {peer} ({theirs:.1f})",
+        )
+        return ours
+
+    def indexing(self) -> None:
+        self.index("CCP photos", "ccp", listed(self.inputs.ccp))
+
+    def shapes(self) -> None:
+        self.index("photos", "ten", listed(self.inputs.ten()))
+        self.index("thumbnails of 60 pixels", "small", listed(self.inputs.thumbnails()))
+        self.index("wide photos of small people", "wide", listed(self.inputs.wide()))
+
+    def large(self) -> None:
+        for kind, name, count in (("JPEG", "JPEGs", 240), ("HEIF", "HEICs", 12)):
+            photos = listed(self.inputs.large(kind, count))
+            ours = self.index(f"{name} of 12 MP", kind.lower(), photos)
+            decoding = peers.rate(len, photos[:96])
+            row(
+                "The same, against reduced-size decoding",
+                "",
+                f"{ours / decoding:.0%} of {decoding:.1f}",
+            )
+
+    def many(self) -> None:
+        self.index("augmented CCP photos", "many", listed(self.inputs.augmented(20_000)))
+
+    def hub(self) -> None:
+        photos = listed(self.inputs.ccp)
+        spaces = ["--also", "siglip", "--also", "vgg-fc7"]
+        shutil.rmtree(warm := self.scratch / "warm", ignore_errors=True)
+        outfit("index", photos[0], "--index", warm, "--model", "best", *spaces)  # fetches them
+        self.index("CCP photos, `best`", "best", photos[:300], "--model", "best", peer="SigLIP")
+        self.index("with `--also siglip`", "siglip", photos[:64], *spaces[:2], peer="SigLIP")
+        self.index("with `--also vgg-fc7`", "vgg", photos[:64], *spaces[2:], peer="VGG16")
+
+    def commands(self) -> None:
+        photo, out = self.queries[0], ["--out", self.scratch / "masks"]
+        row("`outfit --help`", f"{np.median([outfit('--help')[0] for _ in range(7)]):.2f} s")
+        for title, words in {
+            "search PHOTO": ["search", photo],
+            'search --with "red coat"': ["search", "--with", "red coat"],
+            "index": ["index"],
+            "info": ["info"],
+            "export": ["export", "--out", self.scratch / "rows.parquet"],
+        }.items():
+            cells = []
+            for name in ("ten", "ccp", "many"):
+                runs = [outfit(*words, "--index", self.scratch / name) for _ in range(3)]
+                cells.append("{:.2f} s, {:.0f} MB".format(*np.median(runs, axis=0)))
+            row(f"`outfit {title}`, 10 / 1,798 / 20,000 rows", " / ".join(cells))
+        outfit("parse", photo, *out, "--crf")  # compiles
+        for options, count in (([], 300), (["--crf"], 60)):
+            seconds, peak = outfit("parse", *self.queries[:count], *out, *options)
+            title = " ".join(["outfit parse", *options])
+            row(f"`{title}`, {count} photos", f"{count / seconds:.1f} photos/s, {peak:.0f} MB")
+
+    def library(self) -> None:
+        looks = [Collection.open(self.scratch / name) for name in ("ten", "ccp", "many")]
+        for title, options in {
+            "photo": {},
+            'photo, wearing="pants"': {"wearing": "pants"},
+            "photo, color_weight=1": {"color_weight": 1},
+        }.items():
+            times = [self.median(lambda q, c=c, o=options: c.search(q, **o)) for c in looks]
+            row(f"`Collection.search({title})`, 10 / 1,798 / 20,000 rows", " / ".join(times))
+        parser = looks[0].parser()
+        row(
+            "`Parser.parse` / `segment`",
+            f"{self.median(parser.parse)} / {self.median(parser.segment)}",
+        )
+
+    def crf(self) -> None:
+        crf.compare(self.queries[:10])
+
+    def servers(self) -> None:
+        interfaces.service(self.scratch / "ccp", self.queries[:320])
+        names = {"ccp": "1,798 photos", "many": "20,000 photos", "jpeg": "12 MP originals"}
+        interfaces.app({title: self.scratch / name for name, title in names.items()})
+
+    def median(self, work: Callable[[Path], object]) -> str:
+        times = []
+        for query in self.queries[:60]:
+            started = time.perf_counter()
+            work(query)
+            times.append(time.perf_counter() - started)
+        return f"{1000 * np.median(times):.0f} ms"
 
 
-def peer_rate(name: str, photos: list[str], scratch: Path) -> float:
-    peer, graph = TimmSpace(name, pretrained=False), scratch / f"{name}.onnx"
-    torch.onnx.export(peer.network, (torch.zeros(16, 3, 224, 224),), graph, verbose=False)
-    session = open_session(graph)
-
-    def on_runtime(pictures: list[Picture]) -> object:
-        pixels = np.resize(peer.standardised(pictures).numpy(), (16, 3, 224, 224))
-        return session.run(None, {session.get_inputs()[0].name: pixels})
-
-    rates = rate(peer.embed, photos), rate(on_runtime, photos)
-    print(f"{name}: torch {rates[0]:.1f}, ONNX Runtime {rates[1]:.1f} photos/s", flush=True)
-    return max(rates)
+def listed(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir())
 
 
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument("photos", type=Path)
-    command.add_argument("--for-best", type=int, default=400, help="how many photos `best` gets")
+    command.add_argument("data", type=Path)
+    command.add_argument("scratch", type=Path)
+    parts = "indexing,shapes,large,many,hub,commands,library,crf,servers"
+    command.add_argument("--only", default=parts, help="the later parts use the earlier indexes")
     arguments = command.parse_args()
-    photos = [file.path for file in walk_photos(arguments.photos)]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        outfit("parse", photos[0], "--model", "best", "--out", scratch)  # fetches the tower
-        for model, peer, count, sample in (
-            ("fast", "vit_base_patch32_clip_224", len(photos), 128),
-            ("best", "vit_base_patch16_siglip_224", arguments.for_best, 32),
-        ):
-            theirs = peer_rate(peer, photos[:sample], scratch)
-            chosen = [arguments.photos] if count >= len(photos) else photos[:count]
-            seconds, peak = outfit("index", *chosen, "--model", model, "--index", scratch / model)
-            ours = min(count, len(photos)) / seconds
-            print(f"index with {model}: {ours:.1f} photos/s, {ours / theirs:.2f}x, {peak:.0f} MB")
-        index = ["--index", scratch / "fast"]
-        for title, words in {
-            "--help": ["--help"],
-            "cold search": ["search", photos[0], *index],
-            "sync with no change": ["index", *index],
-        }.items():
-            print(f"{title}: {np.median([outfit(*words)[0] for _ in range(5)]):.2f} s", flush=True)
-        warm = [sys.executable, "-c", _WARM_QUERIES, os.fspath(scratch / "fast"), *photos[:100]]
-        subprocess.run(warm, check=True)
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    speed = Speed(arguments.data.resolve(), arguments.scratch.resolve())
+    for name in arguments.only.split(","):
+        getattr(speed, name)()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from retrieval import Collection, OutfitError
-from retrieval.photos.lookbook import draw_figure, write_lookbook
+from retrieval.parsing.lookbook import draw_figure, write_lookbook
 from retrieval.spaces.hub import SIGLIP, VGG16
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback

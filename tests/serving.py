@@ -22,10 +22,10 @@ def listening(port, host="127.0.0.1"):
 
 
 @contextmanager
-def served(*arguments, module="retrieval", port_option="--port", cwd=None):
+def served(*arguments, module="retrieval", port_option="--port", cwd=None, python=sys.executable):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", module, *map(str, arguments), port_option, str(port)]
+    command = [python, "-m", module, *map(str, arguments), port_option, str(port)]
     with subprocess.Popen(command, cwd=cwd) as server:
         try:
             until(lambda: server.poll() is not None or listening(port))

@@ -13,7 +13,7 @@ from retrieval.annotation.exchange import export_project
 from retrieval.annotation.session import open_workbench
 from retrieval.annotation.workbench import Workbench
 from retrieval.parsing.labels import CLASSES
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.progress import SILENT
 from retrieval.training.datasets import open_dataset
 from tests.conftest import WARDROBE

@@ -7,7 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from retrieval import Collection
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from tests.conftest import WARDROBE
 from tests.serving import served, visiting
 
@@ -36,6 +36,8 @@ def names(page):
 
 
 def settled(page):
+    # Before its first run has begun, the script is also "not running".
+    page.get_by_test_id("stElementContainer").first.wait_for(state="attached")
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     return page
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from retrieval import Collection
 from retrieval.parsing.labels import CLASSES
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.progress import Progress
 from retrieval.ui import demo
 from tests.conftest import WARDROBE
@@ -96,7 +96,7 @@ def run_without(modules, *arguments):
 
 
 def test_the_base_install_searches_and_names_a_missing_extra(wardrobe, tmp_path):
-    extras = ["torch", "timm", "scipy", "matplotlib", "fastapi", "ray"]
+    extras = ["torch", "timm", "scipy", "matplotlib", "pycocotools", "fastapi", "ray"]
     index = ["--index", tmp_path / "index"]
     assert run_without(extras, "index", wardrobe, *index).returncode == 0
     assert "red-coat" in run_without(extras, "search", wardrobe / "red-coat.jpg", *index).stdout

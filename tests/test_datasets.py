@@ -1,8 +1,10 @@
 import io
+import json
 import shutil
 
 import h5py
 import numpy as np
+import pycocotools.mask
 import pytest
 from PIL import Image
 from scipy.io import savemat
@@ -125,3 +127,58 @@ def test_cfpd_is_read_from_a_constructed_mat_file(tmp_path):
     assert [len(dataset.split(name)) for name in ("train", "test", "val")] == [2092, 536, 54]
     assert dataset.examples[0].photo == tmp_path / "image" / "7.jpg"
     assert dataset.examples[0].read_mask().tolist() == [[1, 0, 0]]
+
+
+@pytest.fixture
+def coco(tmp_path):
+    (tmp_path / "train").mkdir()
+    Image.new("RGB", (10, 8)).save(tmp_path / "train" / "a.jpg")
+    belt = np.zeros((8, 10), np.uint8, order="F")
+    belt[3, 2:6] = 1
+    packed = pycocotools.mask.encode(belt)
+    shapes = {
+        7: packed | {"counts": packed["counts"].decode()},
+        0: [[2, 1, 6, 1, 6, 7, 2, 7], [0, 0]],
+        23: {"size": [8, 10], "counts": [78, 2]},
+        31: [[2, 1, 4, 1, 4, 3, 2, 3]],
+    }
+    content = {
+        "images": [{"id": 5, "file_name": "a.jpg", "width": 10, "height": 8}],
+        "categories": [
+            {"id": 0, "name": "Shirt, blouse"},
+            {"id": 7, "name": "belt"},
+            {"id": 23, "name": "shoe"},
+            {"id": 31, "name": "sleeve", "supercategory": "garment parts"},
+        ],
+        "annotations": [
+            {"image_id": 5, "category_id": number, "segmentation": shape}
+            for number, shape in shapes.items()
+        ],
+    }
+    path = tmp_path / "instances_attributes_val2020.json"
+    path.write_text(json.dumps(content))
+    return path
+
+
+def test_coco_polygons_and_run_lengths_become_one_mask(coco):
+    dataset = open_dataset(coco.parent)
+    assert dataset.labels == ("background", "shirt", "belt", "shoe")
+    wanted = np.zeros((8, 10), np.uint8)
+    wanted[1:7, 2:6], wanted[3, 2:6], wanted[6:, 9] = 1, 2, 3
+    np.testing.assert_array_equal(dataset.split("val")[0].read_mask(), wanted)
+    assert dataset.relabelled(CLASSES).examples[0].read_mask()[7, 9] == CLASSES.index("shoes")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"category_id": 7', '"category_id": 8', "has the class 8"),
+        ("a.jpg", "b.jpg", "names b.jpg, but 0 photos"),
+        ('"width": 10', '"width": 12', "a.jpg has a segmentation that cannot be drawn"),
+        ('"segmentation"', '"bbox"', "not in COCO's format"),
+    ],
+)
+def test_a_faulty_coco_file_is_named_before_training(coco, old, new, message):
+    coco.write_text(coco.read_text().replace(old, new))
+    with pytest.raises(OutfitError, match=message):
+        checked(open_dataset(coco.parent).examples, SILENT)

@@ -15,7 +15,7 @@ from retrieval import Collection, OutfitError
 from retrieval.index import embedder, sync
 from retrieval.index.collection import update_index
 from retrieval.index.store import writing
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from tests.conftest import WARDROBE
 
 COUNT = len(WARDROBE)

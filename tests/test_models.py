@@ -8,16 +8,16 @@ import torch
 
 from benchmarks.quality import Quality, vectors
 from retrieval import Collection, OutfitError, Parser
-from retrieval.evaluation.metrics import rank
 from retrieval.evaluation.timm_space import TimmSpace
 from retrieval.parsing.colors import color_name, main_colors, srgb_to_lab
 from retrieval.parsing.config import model_folder
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.box import Box
-from retrieval.photos.lookbook import draw_figure
 from retrieval.photos.reader import Picture
 from retrieval.spaces import HubSpace, squares, unit
 from retrieval.spaces.hub import SIGLIP
 from retrieval.spaces.text import embed_texts
+from retrieval.training.metrics import rank
 
 PICTURES = [Picture.from_image(draw_figure(seed).image) for seed in range(2)]
 
@@ -166,8 +166,8 @@ def test_compare_scores_a_model_and_a_users_vectors(lookbook, outfit, tmp_path):
 
 
 def test_evaluate_scores_masks_with_and_without_the_gate(lookbook, outfit, tmp_path):
-    figures = json.loads(outfit("evaluate", lookbook, "--json").stdout)
-    gated, ungated, taught = figures["masks"].values()
+    figures = json.loads(outfit("evaluate", lookbook, "--no-crf", "--json").stdout)
+    gated, ungated, taught = figures["masks"]
     assert (gated["photos"], taught["photos"]) == (10, 20)
     assert 0.6 < gated["outfit_iou"] < gated["accuracy"] < 1
     assert gated["outfit_iou"] != ungated["outfit_iou"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from retrieval.errors import UnreadablePhotoError
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.reader import FORMATS, read_picture
 from retrieval.photos.walk import walk_photos
 

@@ -12,7 +12,7 @@ from retrieval import Collection, IndexedPhoto, OutfitError
 from retrieval.index.export import hits_as_csv
 from retrieval.index.terms import Term, Vocabulary
 from retrieval.parsing.labels import CLASSES
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from tests.conftest import WARDROBE
 
 COATS = {"red-coat", "blue-coat", "red-coat-hat"}

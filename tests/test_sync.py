@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from retrieval import Collection, IndexedPhoto, OutfitError, Parser
 from retrieval.index.collection import update_index
 from retrieval.parsing.config import model_folder
-from retrieval.photos.lookbook import draw_figure
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.thumbnails import as_jpeg
 from tests.conftest import WARDROBE
 

@@ -10,13 +10,13 @@ from PIL import Image
 from retrieval import Collection, OutfitError, Parser
 from retrieval.parsing.config import model_folder
 from retrieval.parsing.labels import CLASSES
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.box import WHOLE, Box
-from retrieval.photos.lookbook import draw_figure
 from retrieval.runtime import open_session
-from retrieval.training import loop, trainer
+from retrieval.training import loop, stages, trainer
 from retrieval.training.datasets.examples import tags_of
 from retrieval.training.export import ServedParser, load_parser, read_weights
-from retrieval.training.losses import Targets, parser_losses
+from retrieval.training.losses import Targets, joint_losses
 from retrieval.training.network import Prediction
 from retrieval.training.recipe import Recipe
 from retrieval.training.views import Sample, Viewer, ViewMix, box_of
@@ -71,9 +71,9 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, lookbook, tmp_path, m
         steps.append(1)
         if len(steps) == 11:
             raise KeyboardInterrupt
-        return parser_losses(*arguments, **options)
+        return joint_losses(*arguments, **options)
 
-    monkeypatch.setattr(trainer, "parser_losses", dying)
+    monkeypatch.setattr(stages, "joint_losses", dying)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         trainer.train(recipe, tmp_path, device="cpu", pretrained=False)
@@ -137,8 +137,8 @@ def test_heads_train_on_the_frozen_tower(hub, lookbook, tmp_path, outfit):
 
 def test_the_gate_suppresses_a_class_even_when_all_scores_are_negative():
     scores = torch.tensor([-5.0, -1.0]).view(1, 2, 1, 1)
-    opinions = torch.tensor([9.0, -9.0]).expand(1, 3, 2)
-    assert Prediction(scores, opinions, scores, scores).heat.argmax(1).item() == 0
+    logits = torch.tensor([[9.0, -9.0]])
+    assert Prediction(scores, logits[:, None], logits, scores, scores).heat.argmax(1).item() == 0
 
 
 @pytest.mark.parametrize(
@@ -172,8 +172,10 @@ def test_views_keep_masks_tags_and_teacher_features_in_register(mix):
                 torch.tensor(features)[None],
                 torch.tensor(edges)[None],
             )
-            losses = parser_losses(
-                Prediction(scores, torch.zeros(1, 3, 25), seen, seen), targets, distil=True
+            losses = joint_losses(
+                Prediction(scores, torch.zeros(1, 3, 25), torch.zeros(1, 25), seen, seen),
+                targets,
+                distil=True,
             )
             errors[name] = errors.get(name, 0) + losses["features"].item()
     assert errors["true"] < errors["unmoved"] / 5

@@ -87,7 +87,7 @@ class Workbench:
             try:
                 if self.is_confirmed(item):
                     return replace(item, doubt=-1)
-                heat = self._parser.parse(item.photo).heat
+                heat = self._parser.parse(item.photo).heat.scores
             except UnreadablePhotoError as error:
                 return error
             body = heat.argmax(axis=-1) > 0
@@ -181,7 +181,7 @@ class Workbench:
 
     def _model_mask(self, item: Item) -> np.ndarray:
         size = self.working_photo(item)[1]
-        return np.asarray(self._from_model[self._parser.parse(item.photo).mask(size)])
+        return np.asarray(self._from_model[self._parser.segment(item.photo).mask(size)])
 
 
 def _translation(model_labels: Sequence[str], labels: Sequence[str]) -> np.ndarray:

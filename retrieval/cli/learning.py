@@ -1,7 +1,7 @@
 """`outfit train`, `evaluate` and `compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,13 +22,20 @@ from retrieval.errors import needs_extra
 
 Split = Annotated[str, Option(help="train, val, test or all.")]
 DatasetFolder = Annotated[
-    Path, Argument(help="CCP as published, or images/, masks/ and labels.txt.")
+    Path,
+    Argument(
+        help="images/, masks/ and labels.txt; or CCP, Fashionista, CFPD or COCO as published."
+    ),
 ]
 
 
 def train(
     dataset: DatasetFolder,
     out: ModelOut,
+    method: Annotated[
+        Literal["standard", "paper"],
+        Option("--recipe", help="paper: FCN-32s, 16s, 8s, the encoder, then all; on VGG16."),
+    ] = "standard",
     extra: Annotated[
         list[Path] | None,
         Option(metavar="DIR", help="More data; without labels, it needs --teacher."),
@@ -39,7 +46,10 @@ def train(
         str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")
     ] = None,
     size: Size = None,
-    epochs: Annotated[float | None, Option(min=0.001, help="24 by default; 3 on siglip.")] = None,
+    epochs: Annotated[
+        float | None,
+        Option(min=0.001, help="In all. 24 by default; 3 on siglip; 60 for the paper."),
+    ] = None,
     batch: Annotated[int, Option(min=2)] = 16,
     rate: Annotated[float | None, Option(min=1e-7, help="The peak learning rate.")] = None,
     views: Views = 3,
@@ -68,6 +78,7 @@ def train(
 
     recipe = Recipe(
         dataset=dataset.resolve(),
+        method=method,
         extra=tuple(folder.resolve() for folder in extra or ()),
         backbone=backbone,
         size=sides(size),
@@ -137,10 +148,11 @@ def evaluate(
     out: Annotated[
         Path, Option(metavar="DIR", help="Where evaluate.json and evaluate.html go.")
     ] = Path("runs/evaluate"),
+    crf: Annotated[bool, Option(help="Also score each mask after the CRF, which is slow.")] = True,
     tower: Tower = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a parser's masks and tags.
+    """Score a parser's masks and tags: each stage, with and without gate and CRF.
 
     Example: outfit evaluate data/ccp --model runs/mine --split val
     """
@@ -148,7 +160,7 @@ def evaluate(
         from retrieval import Parser
         from retrieval.evaluation import parser_report, parser_scores
 
-    result = parser_scores.evaluate(dataset, Parser(model), split, TerminalProgress())
+    result = parser_scores.evaluate(dataset, Parser(model), split, TerminalProgress(), crf=crf)
     _report(
         parser_report.write(result, out),
         result.figures if as_json else None,

@@ -100,17 +100,18 @@ def parse(
     photos: Annotated[list[Path], Argument(help="Folders or photos.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the masks and labels.txt go.")],
     model: Model = "fast",
+    crf: Annotated[bool, Option("--crf", help="Draw the masks to the photos' edges.")] = False,
     tower: Tower = None,
     as_json: AsJson = False,
 ) -> None:
     """Write each photo's mask, a palette PNG of class numbers.
 
-    Example: outfit parse me.jpg --out masks
+    Example: outfit parse me.jpg --out masks --crf
     """
     from retrieval import Parser
     from retrieval.parsing.mask_files import write_masks
 
-    written = write_masks(Parser(model), photos, out, TerminalProgress())
+    written = write_masks(Parser(model), photos, out, TerminalProgress(), crf=crf)
     if as_json:
         return print_json([vars(entry) for entry in written])
     for entry in written:

@@ -17,9 +17,9 @@ _SHOWN = 6
 
 
 def summary_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
-    header = ["masks", "photos", "accuracy", "outfit IoU", "mIoU", "dress with skirt"]
-    masks = evaluation.figures["masks"].items()
-    return header, [[name, *map(_cell, scores.values())] for name, scores in masks]
+    header = ["stage", "split", "gate", "CRF", "photos", "accuracy", "outfit IoU", "mIoU"]
+    rows = [list(map(_cell, row.values())) for row in evaluation.figures["masks"]]
+    return [*header, "dress with skirt"], rows
 
 
 def write(evaluation: Evaluation, folder: Path) -> list[Path]:
@@ -45,7 +45,9 @@ def write(evaluation: Evaluation, folder: Path) -> list[Path]:
 
 
 def _cell(value: object) -> str:
-    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
 def _class_chart(class_iou: dict[str, float]) -> str:
@@ -61,7 +63,7 @@ def _beside_truth(evaluation: Evaluation, number: int) -> dict[str, Any]:
     example, parser = evaluation.masked[number], evaluation.parser
     assert example.read_mask
     photo = read_picture(example.photo, 200).image
-    masks = (example.read_mask(), parser.parse(example.photo).mask(photo.size))
+    masks = (example.read_mask(), parser.segment(example.photo).mask(photo.size))
     drawn = (
         mask_image(m, parser.labels).resize(photo.size, Image.Resampling.NEAREST) for m in masks
     )

@@ -1,85 +1,95 @@
 """`outfit evaluate`: a parser's masks and its encoder's tags against a labelled data set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from retrieval.errors import OutfitError
-from retrieval.evaluation.metrics import ParsingScores, confusion, parsing_scores
 from retrieval.parallel import map_in_order
-from retrieval.parsing.outfit import Outfit
+from retrieval.parsing.config import CONFIG_FILE, STAGES_FOLDER
 from retrieval.parsing.parser import Parser
+from retrieval.photos.reader import read_picture
 from retrieval.progress import Progress
 from retrieval.training.datasets import Example, open_dataset
+from retrieval.training.metrics import ParsingScores, confusion, parsing_scores
 from retrieval.training.samples import checked
 
-_MOST_TRAINING_PHOTOS = 300
+_MOST_TRAINING_PHOTOS = 100
 _NOTICEABLE = 0.002  # of the photo: a class with fewer pixels is a speck
 _CONFUSIONS = 10
+
+Way = tuple[bool, bool]  # with the gate, with the CRF
 
 
 @dataclass(frozen=True)
 class Evaluation:
     parser: Parser
     masked: list[Example]
-    scores: ParsingScores  # of the model as it is served
+    scores: ParsingScores  # of the masks that `outfit parse` writes
     figures: dict[str, Any]
 
 
-def evaluate(folder: Path, parser: Parser, split: str, progress: Progress) -> Evaluation:
+def evaluate(
+    folder: Path, parser: Parser, split: str, progress: Progress, *, crf: bool = True
+) -> Evaluation:
     """The data set's labels are mapped to the model's. Those that it lacks are not scored."""
     dataset, labels = open_dataset(folder).relabelled(parser.labels), parser.labels
     examples = checked(dataset.required_split(split), progress)
     if not (masked := [example for example in examples if example.read_mask]):
         raise OutfitError(f"{folder} has no masks in its {split} split. Choose another --split.")
-    confidences, counts = _run(parser, examples, progress)
-    gated, ungated = counts[:, 0], counts[:, 1]
-    scores = parsing_scores(gated)
-    masks = {
-        "with the gate": _summary(gated, labels),
-        "without the gate": _summary(ungated, labels),
-    }
+    rows = []
+
+    def score(
+        model: Parser, photos: list[Example], of_split: str, ways: list[Way]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Every photo's confidences, and the first way's (masked photos, classes, classes)."""
+
+        def one(example: Example) -> tuple[np.ndarray, list[np.ndarray]]:
+            picture = read_picture(example.photo, model.short_side)
+            if example.read_mask is None:
+                return model.parse(picture).confidences, []
+            outfit, truth, counts = model.segment(picture), example.read_mask(), []
+            for gate, refine in ways:
+                heat = outfit.heat if gate else outfit.heat.regated(0)
+                heat = parser.refine(heat, picture) if refine else heat  # one CRF for all stages
+                counts.append(confusion(truth, heat.mask(picture.size), len(labels)))
+            return outfit.confidences, counts
+
+        name = model.config.name if model is parser else model.folder.name
+        results = list(progress.track(map_in_order(one, photos), f"Parsing: {name}", len(photos)))
+        counts = np.array([matrices for _, matrices in results if matrices])
+        for place, (gate, refine) in enumerate(ways):
+            about = {"stage": name, "split": of_split, "gate": gate, "crf": refine}
+            rows.append(about | _summary(counts[:, place], labels))
+        return np.array([tags for tags, _ in results]), counts[:, 0]
+
+    for stage in sorted(parser.folder.glob(f"{STAGES_FOLDER}/*/{CONFIG_FILE}")):
+        earlier = Parser(stage.parent)
+        # Without its gate, a stage that taught the encoder alone is the stage before it.
+        score(earlier, masked, split, _ways([earlier.config.gated], crf))
+    ways = _ways([True, False] if parser.config.gated else [False], crf)
+    confidences, served = score(parser, examples, split, ways)
     taught = [example for example in dataset.split("train") if example.read_mask]
     if taught and split not in ("train", "all"):
-        sample = taught[:: (len(taught) - 1) // _MOST_TRAINING_PHOTOS + 1]
-        masks["train split, with the gate"] = _summary(
-            _run(parser, sample, progress)[1][:, 0], labels
-        )
+        score(parser, taught[:: (len(taught) - 1) // _MOST_TRAINING_PHOTOS + 1], "train", ways[:1])
     truths = np.array([example.shown(len(labels)) for example in examples])
+    scores = parsing_scores(served)
     figures = {
         "dataset": dataset.name,
         "split": split,
         "model": parser.config.name,
-        "masks": masks,
+        "masks": rows,
         "encoder": _tag_scores(truths[:, 1:], confidences[:, 1:] > 0.5),
         "class_iou": {n: float(v) for n, v in zip(labels, scores.class_iou, strict=True) if v >= 0},
-        "confusions": _commonest_confusions(gated.sum(axis=0), labels),
+        "confusions": _commonest_confusions(served.sum(axis=0), labels),
     }
     return Evaluation(parser, masked, scores, figures)
 
 
-def without_gate(outfit: Outfit) -> Outfit:
-    heat = outfit.heat - np.log(np.maximum(outfit.confidences, 1e-12))
-    return replace(outfit, heat=heat - np.logaddexp.reduce(heat, axis=-1, keepdims=True))
-
-
-def _run(
-    parser: Parser, examples: list[Example], progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """Every photo's confidences, and (masked photos, gated or not, classes, classes) counts."""
-
-    def one(example: Example) -> tuple[np.ndarray, list[np.ndarray]]:
-        outfit = parser.parse(example.photo)
-        if example.read_mask is None:
-            return outfit.confidences, []
-        truth = example.read_mask()
-        masks = (way.mask(truth.shape[::-1]) for way in (outfit, without_gate(outfit)))
-        return outfit.confidences, [confusion(truth, mask, len(parser.labels)) for mask in masks]
-
-    results = list(progress.track(map_in_order(one, examples), "Parsing", len(examples)))
-    return np.array([tags for tags, _ in results]), np.array([c for _, c in results if c])
+def _ways(gates: list[bool], crf: bool) -> list[Way]:
+    return [(gate, refine) for gate in gates for refine in (False, True)[: 1 + crf]]
 
 
 def _summary(counts: np.ndarray, labels: tuple[str, ...]) -> dict[str, float | None]:

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
@@ -13,8 +13,20 @@ MODEL_FORMAT = 1
 CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE = "model.json", "model.onnx", "weights.safetensors"
 SHIPPED_MODELS = ("fast", "best")
 SIGLIP_BACKBONE = "siglip"
+PYRAMID = "pyramid"
+STAGES_FOLDER = "stages"  # in a model folder: one for each earlier stage of its training
 
 ModelChoice = str | os.PathLike[str]
+
+
+class CrfParameters(NamedTuple):
+    """The defaults are where the paper starts its search."""
+
+    w1: float = 10.0
+    w2: float = 10.0
+    sigma_position: float = 30.0
+    sigma_color: float = 10.0
+    sigma_smooth: float = 3.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,9 @@ class ModelConfig:
     frame_aspect: float  # width over height of the window around a person
     training: dict[str, Any] = field(default_factory=dict)
     task: str = "parser"  # or `attributes`, whose labels are key=value
+    decoder: str = PYRAMID  # or the paper's fcn-32s, fcn-16s or fcn-8s
+    gated: bool = True  # whether it has an outfit encoder; the paper's first stages have none
+    crf: dict[str, float] = field(default_factory=dict)  # CrfParameters; empty if never fitted
     format: int = MODEL_FORMAT
 
     @property

@@ -17,7 +17,7 @@ OUTFIT_CLASSES = (
 NOT_WORN = ("background", "skin", "hair")
 IGNORE = 255  # in a mask: counts in neither loss nor score
 
-# Classes of CCP and Fashionista v0.2.
+# Classes of CCP and Fashionista v0.2, and what other data sets call them.
 _MERGED = {
     "background": ("null", "bg", "bk"),
     "bag": ("purse", "wallet"),
@@ -28,12 +28,16 @@ _MERGED = {
     "pants": ("jeans",),
     "scarf": ("tie",),
     "shirt": ("blouse",),
-    "shoes": ("clogs", "flats", "heels", "loafers", "pumps", "sandals", "sneakers", "wedges"),
+    "shoes": ("clogs", "flats", "heels", "loafers", "pumps", "sandals", "sneakers", "wedges",
+              "shoe", "footwear"),
+    "socks": ("sock",),
+    "gloves": ("glove",),
+    "hat": ("headwear",),
     "sweater": ("cardigan", "jumper", "sweatshirt", "hoodie"),
     "tights": ("leggings", "stockings"),
     "top": ("t-shirt", "polo", "undershirt"),
     "bracelet": ("watch",),
-}
+}  # fmt: skip
 MERGED_INTO = {name: name for name in CLASSES} | {
     name: merged for merged, names in _MERGED.items() for name in names
 }

@@ -26,7 +26,7 @@ class WrittenMask:
 
 
 def write_masks(
-    parser: Parser, sources: Sequence[Path], out: Path, progress: Progress
+    parser: Parser, sources: Sequence[Path], out: Path, progress: Progress, *, crf: bool = False
 ) -> list[WrittenMask]:
     """An unreadable photo is skipped with a note; it is an error only if none can be read."""
     targets = _mask_paths(sources, out)
@@ -46,7 +46,7 @@ def write_masks(
     def write(photo: Path) -> WrittenMask | UnreadablePhotoError:
         try:
             picture = read_picture(photo, parser.short_side)
-            outfit = parser.parse(picture)
+            outfit = parser.segment(picture, crf=crf)
         except UnreadablePhotoError as error:
             return error
         targets[photo].parent.mkdir(parents=True, exist_ok=True)

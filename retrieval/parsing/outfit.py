@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from retrieval.parsing.colors import Color
+from retrieval.parsing.heat import Heat
 from retrieval.parsing.mask_png import PARSED, encode_mask
 from retrieval.photos.box import Box
 
 VECTOR_DIMS = 256
 APPEARANCE_DIMS = 32
-_FINEST_MASK = 2048  # past this, a mask is enlarged rather than computed pixel by pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,7 @@ class Outfit:
     box: Box  # the person, or the lone garment
     labels: tuple[str, ...]
     confidences: np.ndarray  # (classes,) the outfit encoder's sigmoid
-    heat: np.ndarray  # (h, w, classes) gated log probabilities over `window`
-    window: Box
+    heat: Heat
 
     @property
     def colors(self) -> dict[str, str]:
@@ -47,19 +45,7 @@ class Outfit:
 
     def mask(self, size: tuple[int, int]) -> np.ndarray:
         """Class numbers for the whole photo at `size` (width, height), as (H, W) uint8."""
-        if (shrink := max(size) / _FINEST_MASK) > 1:
-            smaller = self.mask((max(1, int(size[0] / shrink)), max(1, int(size[1] / shrink))))
-            return np.asarray(Image.fromarray(smaller).resize(size, Image.Resampling.NEAREST))
-        left, top, right, bottom = self.window.whole_pixels(size)
-        mask = np.zeros(size[::-1], np.uint8)
-        inside = mask[top:bottom, left:right]
-        highest = np.full(inside.shape, -np.inf, np.float32)
-        for number in np.unique(self.heat.argmax(axis=-1)):
-            plane = Image.fromarray(np.exp(self.heat[..., number]))
-            share = np.asarray(plane.resize(inside.shape[::-1], Image.Resampling.BICUBIC))
-            inside[share > highest] = number
-            np.maximum(highest, share, out=highest)
-        return mask
+        return self.heat.mask(size)
 
     def mask_png(self, size: tuple[int, int]) -> bytes:
         """The mask as a palette PNG, whose pixel values are the class numbers."""

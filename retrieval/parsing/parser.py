@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from retrieval.parsing.colors import GROUND_WHITE, main_colors
-from retrieval.parsing.config import ModelChoice
+from retrieval.parsing.config import PYRAMID, CrfParameters, ModelChoice
 from retrieval.parsing.framing import Sighting, find_person, frame, grown_where_cut
-from retrieval.parsing.labels import NOT_WORN
+from retrieval.parsing.heat import Heat, fused
+from retrieval.parsing.labels import MERGED_INTO, NOT_WORN
 from retrieval.parsing.network import Network
 from retrieval.parsing.outfit import Garment, Outfit
 from retrieval.photos.box import WHOLE, Box
@@ -21,17 +22,19 @@ _WORTH_ANOTHER_LOOK = 0.58  # the person's frame, as a share of the window just 
 _MOST_LOOKS = 3
 _LEAST_SURENESS = 0.47
 _FEWEST_CELLS = 2
+_HALVES = (Box(0, 0, 1, 0.6), Box(0, 0.4, 1, 1))
+_TRACED_CELLS = (80, 120)
+_SCOUT_WEIGHT = 0.4  # of its masks, against the tower's
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
     """One pass of the network over one window of a photo."""
 
-    window: Box
     pixels: np.ndarray  # (H, W, 3) uint8, as the network saw them
     vector: np.ndarray  # (256,)
     confidences: np.ndarray  # (classes,)
-    heat: np.ndarray  # (h, w, classes) gated log probabilities
+    heat: Heat
     classes: np.ndarray  # (h, w) the likeliest class
     appearances: np.ndarray  # (classes, 32)
     features: np.ndarray  # (128, h / 4, w / 4), what `appearances` is pooled from
@@ -72,8 +75,23 @@ class Parser(Network):
 
     def parse(self, photo: PhotoSource | Picture, box: Box = WHOLE) -> Outfit:
         """Parse the most prominent person inside `box`."""
-        picture = photo if isinstance(photo, Picture) else read_picture(photo, self.short_side)
-        return self.describe(self.look_closely(picture, box))
+        return self.describe(self.look_closely(self._picture(photo), box))
+
+    def segment(
+        self, photo: PhotoSource | Picture, box: Box = WHOLE, *, crf: bool = False
+    ) -> Outfit:
+        """As `parse`, with more passes for a better mask. `crf` draws it to the photo's edges."""
+        picture = self._picture(photo)
+        look = self.look_closely(picture, box)
+        heat = self._traced(picture, look)
+        return replace(self.describe(look), heat=self.refine(heat, picture) if crf else heat)
+
+    def refine(self, heat: Heat, picture: Picture) -> Heat:
+        """Run the CRF with this model's parameters."""
+        from retrieval.parsing import crf  # numba is slow to import
+
+        image = picture.with_detail(crf.SIDE * min(picture.size) / max(picture.size))
+        return crf.refined(heat, image, CrfParameters(**self.config.crf))
 
     def look_closely(self, picture: Picture, room: Box = WHOLE) -> Look:
         aspect = self.config.frame_aspect
@@ -89,10 +107,10 @@ class Parser(Network):
         for _ in range(_MOST_LOOKS - 1):
             if (sighting := look.sighting) is None:
                 break
-            person = grown_where_cut(sighting.box, look.window, room)
+            person = grown_where_cut(sighting.box, look.heat.window, room)
             window = frame(person, picture.size, aspect)
             settled = person == sighting.box and sighting.room == room
-            if settled and window.area > _WORTH_ANOTHER_LOOK * look.window.area:
+            if settled and window.area > _WORTH_ANOTHER_LOOK * look.heat.window.area:
                 break
             room = sighting.room
             look = self.look(picture, window, room)
@@ -100,11 +118,12 @@ class Parser(Network):
 
     def look(self, picture: Picture, window: Box, room: Box = WHOLE) -> Look:
         """One pass over `window`, with whatever lies outside `room` painted over."""
-        pixels = np.asarray(_painted_over(self.cut(picture, window), room.relative_to(window)))
+        pixels = self._pixels(picture, window, room)
         names = ["vector", "confidences", "heat", "appearances", "features"]
-        vector, confidences, heat, appearances, features = self.run(pixels, names)
+        vector, confidences, scores, appearances, features = self.run(pixels, names)
+        heat = self._heat(scores, confidences, window)
         look = Look(
-            window, pixels, vector, confidences, heat, heat.argmax(axis=-1), appearances, features
+            pixels, vector, confidences, heat, scores.argmax(axis=-1), appearances, features
         )
         if (seen := find_person(look.classes > 0, look.classes == self._hair)) is None:
             return look
@@ -127,7 +146,7 @@ class Parser(Network):
         colors = main_colors(
             look.pixels[rows * step + step // 2, columns * step + step // 2],
             np.searchsorted(numbers, classes),
-            np.exp(4 * look.heat[rows, columns, classes]),
+            np.exp(4 * look.heat.scores[rows, columns, classes]),
             len(numbers),
             studio=bool((look.pixels[::step, [0, -1]] >= GROUND_WHITE).mean() > 0.6),
         )
@@ -135,7 +154,7 @@ class Parser(Network):
             Garment(
                 self.labels[number],
                 float(look.confidences[number]),
-                float(cells[number] / look.classes.size * look.window.area),
+                float(cells[number] / look.classes.size * look.heat.window.area),
                 garment_colors,
                 look.appearances[number].astype(np.float16),
             )
@@ -148,8 +167,51 @@ class Parser(Network):
             labels=self.labels,
             confidences=look.confidences,
             heat=look.heat,
-            window=look.window,
         )
+
+    def _picture(self, photo: PhotoSource | Picture) -> Picture:
+        return photo if isinstance(photo, Picture) else read_picture(photo, self.short_side)
+
+    def _pixels(self, picture: Picture, window: Box, room: Box) -> np.ndarray:
+        return np.asarray(_painted_over(self.cut(picture, window), room.relative_to(window)))
+
+    def _heat(self, scores: np.ndarray, confidences: np.ndarray, window: Box) -> Heat:
+        gate = np.log(np.maximum(confidences, 1e-12)) * self.config.gated
+        return Heat(scores, np.arange(len(self.labels)), gate, window)
+
+    def _traced(self, picture: Picture, look: Look) -> Heat:
+        """Closely framed, whole and in halves. The tower is slow, so its scout does that."""
+        if look.sighting is None or self.config.decoder != PYRAMID:  # the paper's looks only once
+            return look.heat
+        person, cells = look.sighting, _TRACED_CELLS
+        if self._scout:
+            scouted = _translated(
+                self._scout._traced(picture, look), self._scout.labels, self.labels
+            )
+            return fused([look.heat, scouted], [1 - _SCOUT_WEIGHT, _SCOUT_WEIGHT], cells)
+        window = frame(person.box, picture.size, self.config.frame_aspect)
+
+        def seen(part: Box, *, mirrored: bool = False) -> Heat:
+            pixels = self._pixels(picture, part.within(window), person.room)
+            outputs = self.run(
+                np.fliplr(pixels).copy() if mirrored else pixels, ["heat", "confidences"]
+            )
+            scores = np.fliplr(outputs[0]) if mirrored else outputs[0]
+            return self._heat(scores, outputs[1], part.within(window))
+
+        whole = [seen(WHOLE), seen(WHOLE, mirrored=True)]
+        gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
+        halves = [seen(half).regated(gate) for half in _HALVES]
+        return fused([*whole, *halves], [1, 1, 1.3, 1.3], cells)
+
+
+def _translated(heat: Heat, labels: tuple[str, ...], wanted: tuple[str, ...]) -> Heat:
+    """Each wanted class scores as the one that it is merged into, or else as anything worn."""
+    anything = heat.scores[..., 1:].max(axis=-1, keepdims=True)
+    names = [labels[0], *(MERGED_INTO.get(name) for name in wanted[1:])]
+    places = [labels.index(name) if name in labels else len(labels) for name in names]
+    scores, gate = np.concatenate([heat.scores, anything], -1), np.append(heat.gate, 0)
+    return Heat(scores[..., places], np.arange(len(wanted)), gate[places], heat.window)
 
 
 def _painted_over(image: Image.Image, kept: Box) -> Image.Image:

@@ -18,6 +18,7 @@ from retrieval.index.snapshot import DamagedFileError
 from retrieval.index.view import UnknownPhotoError
 from retrieval.loopback import is_loopback
 from retrieval.parallel import usable_cores
+from retrieval.photos.reader import read_picture
 from retrieval.photos.thumbnails import data_address, thumbnail
 from retrieval.service.guard import Guard
 from retrieval.service.schemas import Parse, ParsedGarment, Photo, SearchParameters
@@ -116,11 +117,12 @@ def _collection_routes(collection: Collection) -> APIRouter:
         )
 
     @routes.post("/parse")
-    def parse(photo: UploadFile) -> Parse:
-        """The garments in an uploaded photo, with its mask."""
+    def parse(photo: UploadFile, crf: bool = False) -> Parse:
+        """The garments in an uploaded photo, with its mask. `crf` draws it to the photo's edges."""
         with cores:
-            analysis = collection.analyse(photo.file.read())
-            outfit, (width, height) = analysis.outfit, analysis.picture.size
+            parser = collection.parser()
+            picture = read_picture(photo.file.read(), parser.short_side)
+            outfit, (width, height) = parser.segment(picture, crf=crf), picture.size
             scale = min(1, _MASK_SIDE / max(width, height))
             mask = outfit.mask_png((max(1, round(width * scale)), max(1, round(height * scale))))
         garments = [

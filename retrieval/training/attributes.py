@@ -159,7 +159,8 @@ def train_attributes(
     schedule = Schedule(
         steps, recipe.rate, 0.4 * recipe.rate, 1.0 if config.on_tower else 0.05, recipe.seed
     )
-    history = fit(network, losses_at, schedule, work / "attributes.safetensors", progress, validate)
+    checkpoint = work / "attributes.safetensors"
+    history = fit(network, losses_at, schedule, checkpoint, out / "loss.png", progress, validate)
     names = {"parts": [part.name for part in recipe.parts], "val": recipe.val and recipe.val.name}
     config = replace(
         config, training=asdict(recipe) | names | {"photos": len(examples), "last": history[-1]}

@@ -1,7 +1,7 @@
 """What a network stands on: a timm model that learns, or the frozen SigLIP tower."""
 
 import logging
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import timm
 import torch
@@ -26,7 +26,9 @@ class Backbone(nn.Module):
 
 
 def build_backbone(name: str, *, pretrained: bool) -> Backbone:
-    return TowerBackbone() if name == SIGLIP_BACKBONE else TimmBackbone(name, pretrained)
+    if name == SIGLIP_BACKBONE:
+        return TowerBackbone()
+    return (VggBackbone if name.startswith("vgg") else TimmBackbone)(name, pretrained)
 
 
 def input_size(
@@ -41,6 +43,10 @@ def input_size(
     return wanted or usual
 
 
+def resized(maps: Tensor, like: Tensor) -> Tensor:
+    return nn.functional.interpolate(maps, like.shape[2:], mode="bilinear")
+
+
 def conv_block(inputs: int, outputs: int, kernel: int = 1, **options: Any) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False, **options)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
@@ -49,22 +55,20 @@ def conv_block(inputs: int, outputs: int, kernel: int = 1, **options: Any) -> nn
 class TimmBackbone(Backbone):
     mean: Tensor
     gain: Tensor
+    _options: ClassVar[dict[str, Any]] = {"features_only": True}
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
         logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier left off
         try:
-            self.body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
+            self.body: Any = timm.create_model(name, pretrained=pretrained, **self._options)
         except Exception as error:  # an unknown name, or any of the hub's failures
             raise OutfitError(
                 f"The backbone '{name}' could not be loaded ({str(error).splitlines()[0]}). "
                 "Name a timm model, and check the connection to huggingface.co."
             ) from error
-        info: Any = self.body.feature_info
-        self._strides = info.reduction()
-        self.channels = {
-            s: c for s, c in zip(self._strides, info.channels(), strict=True) if s >= 4
-        }
+        self._levels = self._find_levels()
+        self.channels = {s: width for s, (_, width) in self._levels.items() if s >= 4}
         if not {4, 8, 16, 32} <= set(self.channels):
             raise OutfitError(
                 f"The backbone '{name}' has no feature maps at strides 4 to 32. "
@@ -79,7 +83,7 @@ class TimmBackbone(Backbone):
 
     def freeze_up_to(self, stride: int) -> None:
         """The early, large maps take most of a CPU's training time and have the least to learn."""
-        last = dict(zip(self._strides, self.body.feature_info.module_name(), strict=True))[stride]
+        last = self._levels[stride][0]
         names = [name for name, _ in self.body.named_modules()]
         last = last if last in names else last.replace(".", "_")
         end = max(n for n, name in enumerate(names) if f"{name}.".startswith(f"{last}."))
@@ -95,9 +99,50 @@ class TimmBackbone(Backbone):
         return self
 
     def forward(self, pixels: Tensor) -> Pyramid:
-        maps = self.body((pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
-        levels = {s: level for s, level in zip(self._strides, maps, strict=True) if s >= 4}
+        maps = self._maps((pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
+        levels = {s: level for s, level in zip(self._levels, maps, strict=True) if s >= 4}
         return Pyramid(levels, levels[32].mean((2, 3)))
+
+    def _find_levels(self) -> dict[int, tuple[str, int]]:
+        """By stride, the module that gives the map, and its channels."""
+        levels = self.body.feature_info.get_dicts()
+        return {level["reduction"]: (level["module"], level["num_chs"]) for level in levels}
+
+    def _maps(self, image: Tensor) -> list[Tensor]:
+        return list(self.body(image))
+
+
+class VggBackbone(TimmBackbone):
+    """Fully convolutional, as in the paper: the pooled maps, and fc7 in place of the last."""
+
+    _options: ClassVar[dict[str, Any]] = {"num_classes": 0}
+
+    def _find_levels(self) -> dict[int, tuple[str, int]]:
+        levels: dict[int, tuple[str, int]] = {}
+        for name, layer in self.body.features.named_children():
+            if isinstance(layer, nn.Conv2d):
+                width = layer.out_channels
+            elif isinstance(layer, nn.MaxPool2d):
+                layer.ceil_mode = True
+                levels[2 ** (len(levels) + 1)] = (f"features.{name}", width)
+        self.body.pre_logits.fc1.padding = (3, 3)
+        return levels | {32: ("pre_logits", self.body.pre_logits.fc2.out_channels)}
+
+    def _maps(self, image: Tensor) -> list[Tensor]:
+        maps, dense = [], self.body.pre_logits
+        for layer in self.body.features:
+            image = layer(image)
+            if isinstance(layer, nn.MaxPool2d):
+                maps.append(image)
+        fc6 = _as_product(dense.fc1, image) if self.training else dense.fc1(image)
+        return [*maps[:-1], dense.fc2(nn.functional.dropout(fc6.relu(), 0.5, self.training)).relu()]
+
+
+def _as_product(conv: nn.Conv2d, maps: Tensor) -> Tensor:
+    """fc6 as a matrix product, whose gradient a CPU finds many times as quickly."""
+    patches = nn.functional.pad(maps, (3, 3, 3, 3)).unfold(2, 7, 1).unfold(3, 7, 1)
+    rows, weight = patches.permute(0, 2, 3, 4, 5, 1), conv.weight.permute(0, 2, 3, 1)
+    return nn.functional.linear(rows.flatten(3), weight.flatten(1), conv.bias).permute(0, 3, 1, 2)
 
 
 class TowerBackbone(Backbone):

@@ -31,6 +31,7 @@ class Schedule:
     backbone_rate: float
     weight_decay: float
     seed: int
+    checks: int = 10  # how often it is validated
 
 
 def choose_device(name: str) -> torch.device:
@@ -48,19 +49,20 @@ def fit(
     losses_at: Losses,
     schedule: Schedule,
     checkpoint: Path,
+    plot: Path,
     progress: Progress,
     validate: Callable[[], dict[str, float]] = dict,
 ) -> History:
     """Train from the checkpoint on, if there is one. `losses_at` depends on the step alone.
 
-    Returns the mean losses of each hundredth of the run, with `validate`'s scores at each tenth.
+    Returns the mean losses of each hundredth of the run, with `validate`'s scores now and then.
     """
     _keep_freed_memory()
     optimiser = _optimiser(network, schedule)
     peaks = [group["lr"] for group in optimiser.param_groups]
     start, history = _restore(checkpoint, network, optimiser) if checkpoint.exists() else (0, [])
     recent: History = []
-    saved_at = time.monotonic()
+    save_at = time.monotonic() + CHECKPOINT_SECONDS
     with progress.task(f"Training {checkpoint.stem}", schedule.steps, "steps", start) as task:
         for step in range(start, schedule.steps):
             torch.manual_seed(schedule.seed * 1_000_003 + step)
@@ -78,14 +80,18 @@ def fit(
                 means = {name: sum(r[name] for r in recent) / len(recent) for name in recent[0]}
                 if not all(map(math.isfinite, means.values())):
                     raise OutfitError(f"The loss diverged at step {done}. Lower --rate.")
-                scores = validate() if _completes_part(done, schedule.steps, 10) else {}
+                scores = (
+                    validate() if _completes_part(done, schedule.steps, schedule.checks) else {}
+                )
                 history.append({"step": done, **means, **scores})
                 recent = []
                 if scores:
                     progress.note(_described(history[-1]))
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or done == schedule.steps:
+            if (now := time.monotonic()) > save_at or done == schedule.steps:
                 _save(checkpoint, network, optimiser, done, history)
-                saved_at = time.monotonic()
+                plot_history(history, plot)
+                # VGG16's checkpoint is 1.6 GB, and is saved less often.
+                save_at = now + max(CHECKPOINT_SECONDS, 25 * (time.monotonic() - now))
             task.advance()
     network.eval()
     return history
@@ -136,7 +142,7 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
             groups.setdefault((rate, decay), []).append(parameter)
     return torch.optim.AdamW(
         [{"params": ps, "lr": rate, "weight_decay": decay} for (rate, decay), ps in groups.items()],
-        foreach=True,
+        fused=True,
     )
 
 
@@ -149,7 +155,6 @@ def _save(
     tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
     notes = {"step": str(step), "history": json.dumps(history)}
     write_atomically(path, safetensors.torch.save(tensors, notes))
-    plot_history(history, path.parents[1] / "loss.png")
 
 
 def _restore(path: Path, network: nn.Module, optimiser: torch.optim.AdamW) -> tuple[int, History]:

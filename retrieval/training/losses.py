@@ -1,5 +1,6 @@
 """What the parser is taught."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -17,12 +18,26 @@ class Targets(NamedTuple):
     feature_edges: Tensor  # (N, 4): the view's edges within them
 
 
-def parser_losses(prediction: Prediction, targets: Targets, *, distil: bool) -> dict[str, Tensor]:
-    # Each heat cell answers for the four mask pixels under it.
-    masks = functional.pixel_unshuffle(targets.masks[:, None], 2).long()
+Lessons = Callable[[Prediction, Targets], dict[str, Tensor]]
+
+
+def pixel_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
+    """The paper's: cross-entropy alone, which also reaches the encoder through the gate."""
+    masks = _under_cells(targets.masks)
+    scored = masks != IGNORE
+    right = prediction.heat.gather(1, masks * scored)
+    return {"mask": -(right * scored).sum() / scored.sum().clamp(min=1)}
+
+
+def tag_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
+    return {"tags": 8 * tag_loss(prediction, targets.tags)}
+
+
+def joint_losses(prediction: Prediction, targets: Targets, *, distil: bool) -> dict[str, Tensor]:
+    masks = _under_cells(targets.masks)
     # The gate learns from the tags alone: the pixel loss would make it overconfident.
-    heat = prediction._replace(opinions=prediction.opinions.detach()).heat
-    losses = {"mask": _mask_loss(heat, masks), "tags": 8 * tag_loss(prediction, targets.tags)}
+    heat = prediction._replace(logits=prediction.logits.detach()).heat
+    losses = {"mask": _mask_loss(heat, masks)} | tag_losses(prediction, targets)
     if (unmasked := (masks == IGNORE).flatten(1).all(1)).any():
         stray = _stray_class_loss(prediction.scores[unmasked], targets.tags[unmasked])
         losses["mask"] = losses["mask"] + stray * unmasked.float().mean()
@@ -36,6 +51,11 @@ def tag_loss(prediction: Prediction, tags: Tensor) -> Tensor:
     wanted = tags.nan_to_num()[:, None].expand_as(opinions)
     errors = functional.binary_cross_entropy_with_logits(opinions, wanted, reduction="none")
     return (errors * known).mean()
+
+
+def _under_cells(masks: Tensor) -> Tensor:
+    """Each heat cell answers for the four mask pixels under it."""
+    return functional.pixel_unshuffle(masks[:, None], 2).long()
 
 
 def _mask_loss(heat: Tensor, masks: Tensor) -> Tensor:

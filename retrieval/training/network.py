@@ -1,15 +1,16 @@
 """The parser and its outfit encoder."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retrieval.parsing.config import ModelConfig
+from retrieval.parsing.config import PYRAMID, ModelConfig
 from retrieval.parsing.outfit import VECTOR_DIMS
-from retrieval.training.backbones import TOWER_WIDTH, Pyramid, build_backbone, conv_block
+from retrieval.training.backbones import TOWER_WIDTH, Pyramid, build_backbone, conv_block, resized
 from retrieval.training.embedding import FEATURE_DIMS, OutfitEmbedding
+from retrieval.training.fcn import FcnDecoder, FcnEncoder, NoEncoder
 
 _WIDTHS = {32: 160, 16: 160, 8: 64, 4: 32}
 _OPINION_WEIGHTS = (0.2, 0.15, 0.65)  # on held-out photos, the heat maps know best
@@ -17,23 +18,23 @@ _OPINION_WEIGHTS = (0.2, 0.15, 0.65)  # on held-out photos, the heat maps know b
 
 class Prediction(NamedTuple):
     scores: Tensor  # (N, classes, H / 4, W / 4), before the gate
-    opinions: Tensor  # (N, 3, classes): logits whose weighted mean is the encoder's output
+    opinions: Tensor  # (N, opinions, classes): logits, each taught on its own
+    logits: Tensor  # (N, classes): the encoder's output
     source: Tensor  # (N, channels, H / 16, W / 16), what `features` is projected from
     features: Tensor  # (N, 128, H / 16, W / 16), how each place looks
-
-    @property
-    def logits(self) -> Tensor:
-        # Not a matrix product: ONNX Runtime fuses a transpose times a vector wrongly.
-        return (self.opinions * self.opinions.new_tensor(_OPINION_WEIGHTS)[:, None]).sum(1)
+    gated: bool = True
 
     @property
     def heat(self) -> Tensor:
         """Gated log probabilities. Adding log g suppresses a class whatever its score's sign."""
-        return (self.scores + functional.logsigmoid(self.logits)[..., None, None]).log_softmax(1)
+        gate = functional.logsigmoid(self.logits)[..., None, None] if self.gated else 0
+        return _log_shares(self.scores + gate)
 
 
-def resized(maps: Tensor, like: Tensor) -> Tensor:
-    return functional.interpolate(maps, like.shape[2:], mode="bilinear")
+def _log_shares(scores: Tensor) -> Tensor:
+    """A log softmax over the classes, spelt out: ONNX Runtime's own is slow along that axis."""
+    shifted = scores - scores.amax(1, keepdim=True).detach()
+    return shifted - shifted.exp().sum(1, keepdim=True).log()
 
 
 class PyramidDecoder(nn.Module):
@@ -52,6 +53,7 @@ class PyramidDecoder(nn.Module):
         )
         self.coarse_scores = nn.Conv2d(_WIDTHS[16], classes, 1)
         self.fine_scores = nn.Conv2d(_WIDTHS[4], classes, 1)
+        self.width = _WIDTHS[16]
 
     def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
         """Class scores at stride 4, and the decoded map at stride 16."""
@@ -91,12 +93,13 @@ class OutfitEncoder(nn.Module):
         for layer in (self.from_hidden, self.from_summary):
             layer.bias.copy_(frequencies.nan_to_num(0.5).logit(0.02))
 
-    def forward(self, summary: Tensor, decoded: Tensor, scores: Tensor) -> Tensor:
-        shares = functional.avg_pool2d(scores, 2).softmax(1)
+    def forward(self, pyramid: Pyramid, decoded: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The opinions, and their weighted mean."""
+        shares = _log_shares(functional.avg_pool2d(scores, 2)).exp()
         body = functional.avg_pool2d(1 - shares[:, :1], 2).detach()
         worn = (decoded * body).sum((2, 3)) / (body.sum((2, 3)) + 1)
         peaks = (decoded * body).amax((2, 3)) / 3
-        summary = self.dropout(self.standardise(summary))
+        summary = self.dropout(self.standardise(pyramid.summary))
         areas = shares.sum((2, 3)) / ((1 - shares[:, :1]).sum((2, 3)) + 4)
         evidence = torch.cat([(areas + 0.002).log() / 2 + 2, shares.amax((2, 3)) * 3 - 1.5], 1)
         opinions = (
@@ -104,7 +107,8 @@ class OutfitEncoder(nn.Module):
             self.from_summary(summary / 6),
             self.from_heat(evidence),
         )
-        return torch.stack(opinions, 1)
+        mean = sum(w * opinion for w, opinion in zip(_OPINION_WEIGHTS, opinions, strict=True))
+        return torch.stack(opinions, 1), cast(Tensor, mean)
 
 
 class ParserNet(nn.Module):
@@ -113,27 +117,38 @@ class ParserNet(nn.Module):
         self.config = config
         classes = len(config.labels)
         self.backbone = build_backbone(config.backbone, pretrained=pretrained)
-        summary_channels = self.backbone.summary_channels
-        self.decoder = PyramidDecoder(self.backbone.channels, summary_channels, classes)
-        self.encoder = OutfitEncoder(summary_channels, classes)
-        source_channels = 2 * TOWER_WIDTH if config.on_tower else 2 * _WIDTHS[16]
-        self.describer = nn.Identity() if config.on_tower else conv_block(_WIDTHS[16], 320)
+        channels, summary_channels = self.backbone.channels, self.backbone.summary_channels
+        self.decoder: PyramidDecoder | FcnDecoder
+        self.encoder: OutfitEncoder | FcnEncoder | NoEncoder
+        if config.decoder == PYRAMID:
+            self.decoder = PyramidDecoder(channels, summary_channels, classes)
+            self.encoder = OutfitEncoder(summary_channels, classes)
+        else:
+            self.decoder = FcnDecoder(config.decoder, channels, classes)
+            self.encoder = FcnEncoder(channels[32], classes) if config.gated else NoEncoder()
+        source_channels = 2 * TOWER_WIDTH if config.on_tower else 320
+        self.describer = (
+            nn.Identity() if config.on_tower else conv_block(self.decoder.width, source_channels)
+        )
         self.projection = nn.Conv2d(source_channels, FEATURE_DIMS, 1)
         self.embedding = OutfitEmbedding(config.labels)
 
     def forward(self, *inputs: Tensor) -> Prediction:
         pyramid = self.backbone(*inputs)
         scores, decoded = self.decoder(pyramid)
-        opinions = self.encoder(pyramid.summary, decoded, scores)
-        if not self.config.on_tower:
-            source = self.describer(decoded)
-            return Prediction(scores, opinions, source, self.projection(source))
-        source = pyramid.levels[16][:, TOWER_WIDTH:]  # the later two of the tapped layers
+        opinions, logits = self.encoder(pyramid, decoded, scores)
+        # The later two of the tower's tapped layers.
+        source = self.describer(
+            pyramid.levels[16][:, TOWER_WIDTH:] if self.config.on_tower else decoded
+        )
         # The tower's projection is computed after training, not learned.
-        features = source[:, :FEATURE_DIMS] if self.training else self.projection(source)
-        return Prediction(scores, opinions, source, features)
+        unused = self.config.on_tower and self.training
+        features = source[:, :FEATURE_DIMS] if unused else self.projection(source)
+        return Prediction(scores, opinions, logits, source, features, self.config.gated)
 
-    def class_layers(self) -> list[str]:
-        """The layers with one output a class."""
-        decoder = ["decoder.coarse_scores", "decoder.fine_scores"]
-        return [*decoder, *(f"encoder.from_{part}" for part in ("hidden", "summary", "heat"))]
+
+# The layers with one output a class.
+CLASS_LAYERS = (
+    "decoder.coarse_scores", "decoder.fine_scores", "decoder.scores", "encoder.from_",
+    "embedding.class_means",
+)  # fmt: skip

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_BACKBONE = "mobilenetv3_large_100.ra_in1k"
+PAPER_BACKBONE = "vgg16.tv_in1k"
+STANDARD, PAPER = "standard", "paper"
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,7 @@ class Recipe:
     """Settings left at None follow the backbone, or the model in `start_from`."""
 
     dataset: Path
+    method: str = STANDARD  # or PAPER, its five stages
     extra: tuple[Path, ...] = ()  # more data sets; folders without labels need a teacher
     backbone: str | None = None
     size: tuple[int, int] | None = None

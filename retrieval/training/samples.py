@@ -15,9 +15,9 @@ from retrieval.files import replacing
 from retrieval.parallel import map_in_order
 from retrieval.parsing.framing import frame
 from retrieval.parsing.labels import CLASSES, IGNORE
+from retrieval.parsing.lookbook import draw_figure
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE, Box
-from retrieval.photos.lookbook import draw_figure
 from retrieval.photos.reader import Picture, read_picture, source_name
 from retrieval.progress import Progress
 from retrieval.training.datasets.examples import Example, tags_of
@@ -115,15 +115,14 @@ class SampleStore:
             look = teacher.look(picture, WHOLE) if sample.lone else teacher.look_closely(picture)
         # Known tags overrule the teacher's gate, which makes its masks much better.
         known = np.where(sample.tags == 1, 1 / (look.confidences + 0.01), 1e-4)
-        heat = look.heat + np.log(np.where(np.isnan(sample.tags), 1, known), dtype=np.float32)
-        heat -= np.log(np.exp(heat).sum(axis=-1, keepdims=True))
-        mask = replace(teacher.describe(look), heat=heat).mask(picture.size)
+        gate = look.heat.gate + np.log(np.where(np.isnan(sample.tags), 1, known))
+        mask = look.heat.regated(gate).mask(picture.size)
         if look.sighting and not sample.box and not sample.lone:
             left, _, right, _ = look.sighting.room.whole_pixels(picture.size)
             mask[:, :left] = mask[:, right:] = IGNORE  # other people
         with replacing(path, durable=False) as file:
-            features = look.features.astype(np.float16)
-            np.savez(file, mask=mask, tags=look.confidences, features=features, window=look.window)
+            features, window = look.features.astype(np.float16), look.heat.window
+            np.savez(file, mask=mask, tags=look.confidences, features=features, window=window)
 
 
 def _with_lesson(sample: Sample, lesson: dict[str, np.ndarray]) -> Sample:

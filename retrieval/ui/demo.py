@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from retrieval.index.collection import update_index
-from retrieval.photos.lookbook import write_lookbook
+from retrieval.parsing.lookbook import write_lookbook
 from retrieval.progress import Progress
 
 CCP_ARCHIVE = (

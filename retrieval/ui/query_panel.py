@@ -1,5 +1,7 @@
 """The query: uploading, the parsed photo with its legend, and the box around a person."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from retrieval import Collection, IndexedPhoto, OutfitError
@@ -12,11 +14,13 @@ from retrieval.ui.state import Shown
 def show(collection: Collection) -> list[QueryPhoto]:
     """Returns what to search with."""
     session = st.session_state
+    if files := session.get(f"upload-{session.uploads}"):
+        state.show_photos([Shown(file.getvalue(), file.name) for file in files])
+        session.uploads += 1  # a fresh, empty uploader
     st.file_uploader(
         "Search with a photo, or several as a mood board",
         accept_multiple_files=True,
         key=f"upload-{session.uploads}",
-        on_change=_take_uploads,
     )
     queries: list[QueryPhoto] = []
     several = len(session.photos) > 1
@@ -37,22 +41,16 @@ def show(collection: Collection) -> list[QueryPhoto]:
                     type="tertiary",
                 )
     if session.photos:
+        st.toggle("Trace the edges (CRF)", key="crf", help="A finer mask. The hits stay the same.")
         st.button("Clear", icon=":material/close:", on_click=state.show_photos, args=[[]])
     else:
         st.caption("Or click any photo of the collection.")
     return queries
 
 
-def _take_uploads() -> None:
-    session = st.session_state
-    files = session[f"upload-{session.uploads}"]
-    state.show_photos([Shown(file.getvalue(), file.name) for file in files])
-    session.uploads += 1  # a fresh, empty uploader
-
-
 def _show_photo(collection: Collection, shown: Shown, number: int, several: bool) -> QueryPhoto:
     session, source = st.session_state, shown.source
-    wanted = (collection.parser().fingerprint, session.box)
+    wanted = (collection.parser().fingerprint, session.box, session.crf)
     hit = collection.get(source.id) if isinstance(source, IndexedPhoto) else None
     name = hit.name if hit else shown.name
     if shown.parsed_for != wanted:
@@ -64,7 +62,10 @@ def _show_photo(collection: Collection, shown: Shown, number: int, several: bool
             widgets.notice(f"{name} has moved, so it cannot be shown. Its stored outfit is used.")
             return source
         shown.analysis, shown.parsed_for = analysis, wanted
-        shown.view = widgets.parsed_view(analysis.picture.with_detail(420), analysis.outfit)
+        picture, outfit = analysis.picture, analysis.outfit
+        if session.crf:
+            outfit = replace(outfit, heat=collection.parser().refine(outfit.heat, picture))
+        shown.view = widgets.parsed_view(picture.with_detail(420), outfit)
     assert shown.analysis
     extras = {
         "name": name,

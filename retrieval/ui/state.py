@@ -23,7 +23,7 @@ class Shown:
 
     source: bytes | IndexedPhoto
     name: str = ""
-    parsed_for: object = None  # the model and box that `analysis` and `view` belong to
+    parsed_for: object = None  # the model and settings that `analysis` and `view` belong to
     analysis: Analysis | None = None
     view: dict[str, Any] = field(default_factory=dict)
 
@@ -31,7 +31,7 @@ class Shown:
 def restore() -> None:
     session, address = st.session_state, st.query_params
     if "photos" not in session:
-        session.update(_DEFAULTS, box=None, uploads=0, detail=None)
+        session.update(_DEFAULTS, box=None, uploads=0, detail=None, crf=False)
         session.photos = [Shown(IndexedPhoto(photo_id)) for photo_id in address.get_all("photo")]
         for name in _DEFAULTS.keys() & address.keys():
             default = _DEFAULTS[name]
@@ -42,7 +42,7 @@ def restore() -> None:
             session.box = [float(edge) for edge in address["box"].split(",")]
         session.page = max(1, session.page)
         session.color_weight = min(1.0, max(0.0, session.color_weight))
-    for name in _DEFAULTS:  # or Streamlit would forget a widget that is not on this page
+    for name in (*_DEFAULTS, "crf"):  # or Streamlit would forget a widget that is not shown
         session[name] = session[name]
 
 

@@ -71,7 +71,7 @@ def parsed_view(image: Image.Image, outfit: Outfit) -> dict[str, Any]:
     """What static/parsed.js draws: the photo, its mask and a legend."""
     photo = shrunk(image, _PHOTO_SIDE)
     colors = dict(zip(outfit.labels, palette(outfit.labels), strict=True))
-    drawn = np.bincount(outfit.heat.argmax(axis=-1).ravel())
+    drawn = np.bincount(outfit.mask((48, 72)).ravel())
     others = [outfit.labels[n] for n in np.flatnonzero(drawn > 3) if n]
     return {
         "others": [{"name": n, "tint": colors[n]} for n in others if n not in outfit.colors],

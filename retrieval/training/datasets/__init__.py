@@ -5,6 +5,7 @@ from pathlib import Path
 
 from retrieval.errors import OutfitError
 from retrieval.training.datasets.ccp import read_ccp
+from retrieval.training.datasets.coco import read_coco
 from retrieval.training.datasets.examples import Dataset, Example
 from retrieval.training.datasets.folders import read_garments, read_plain, read_unlabelled
 from retrieval.training.datasets.paper import read_cfpd, read_fashionista
@@ -29,9 +30,11 @@ def open_dataset(folder: Path, *, labelled: bool = True) -> Dataset:
     for marker, read in _READERS.items():
         if files := sorted(folder.glob(marker)):
             return read(files[-1])
+    if coco := read_coco(folder):
+        return coco
     if labelled:
         raise OutfitError(
-            f"{folder} is not a known data set: it has none of {', '.join(_READERS)}. "
-            "A plain one has images/, masks/ and labels.txt; see data/README.md."
+            f"{folder} is not a known data set: it has none of {', '.join(_READERS)}, "
+            "and no COCO file. A plain one has images/, masks/ and labels.txt; see data/README.md."
         )
     return read_unlabelled(folder)

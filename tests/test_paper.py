@@ -1,0 +1,91 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from retrieval import Collection, OutfitError
+from retrieval.parsing.config import ModelConfig
+from retrieval.parsing.labels import CLASSES
+from retrieval.training import stages, trainer
+from retrieval.training.backbones import build_backbone
+from retrieval.training.export import read_weights
+from retrieval.training.recipe import Recipe
+
+STAGES = ["1-fcn-32s", "2-fcn-16s", "3-fcn-8s", "4-encoder"]
+LABELS = ["null", *("blazer" if name == "jacket" else name for name in CLASSES[1:]), "apron"]
+
+
+@pytest.fixture(scope="module")
+def dataset(lookbook, tmp_path_factory):
+    folder = shutil.copytree(lookbook, tmp_path_factory.mktemp("paper") / "set")
+    (folder / "labels.txt").write_text("\n".join(LABELS))
+    splits = ["train"] * 16 + ["val"] + ["test"] * 3
+    rows = (f"look-{number:04d},{split}\n" for number, split in enumerate(splits))
+    (folder / "splits.csv").write_text("id,split\n" + "".join(rows))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(dataset):
+    """Interrupted in the fourth stage, and resumed."""
+    out = dataset.with_name("model")
+    recipe = Recipe(
+        dataset, "paper", backbone="resnet10t", size=(64, 96), epochs=80, batch=8, rate=0.01
+    )
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stages, "tag_losses", interrupt)
+        trainer.train(recipe, out, device="cpu", pretrained=False)
+    done = {path: path.stat().st_mtime_ns for path in out.glob("stages/*/model.onnx")}
+    trainer.train(recipe, out, device="cpu", pretrained=False)
+    assert [path.stat().st_mtime_ns == time for path, time in done.items()] == [True] * 3
+    return out
+
+
+def test_each_stage_adds_its_part_and_the_encoder_learns_alone(model):
+    assert sorted(path.name for path in (model / "stages").iterdir()) == STAGES
+    weights = [read_weights(model / "stages" / name) for name in STAGES] + [read_weights(model)]
+    scored = [sum(name.startswith("decoder.scores") for name in stage) // 2 for stage in weights]
+    assert scored == [1, 2, 3, 3, 3]
+    assert ["encoder.from_hidden.weight" in stage for stage in weights] == [False] * 3 + [True] * 2
+    trunk = [name for name in weights[2] if name.startswith(("backbone", "decoder"))]
+    assert all(torch.equal(weights[2][name], weights[3][name]) for name in trunk)
+    for name in (trunk[0], "encoder.from_hidden.weight"):
+        assert not torch.equal(weights[3][name], weights[4][name])
+    assert len(ModelConfig.load(model).crf) == 5
+
+
+def test_the_result_indexes_with_its_own_labels(model, wardrobe, tmp_path):
+    looks = Collection.build(wardrobe, tmp_path / "index", model=model)
+    assert looks.parser().labels == tuple(LABELS)
+    assert looks.search(wardrobe / "red-coat.jpg")[0].name == "red-coat.jpg"
+
+
+def test_evaluate_scores_every_stage_with_and_without_gate_and_crf(model, dataset, outfit):
+    rows = json.loads(outfit("evaluate", dataset, "--model", model, "--json").stdout)["masks"]
+    tested = [(row["stage"], row["gate"]) for row in rows if row["crf"]]
+    gates = [False, False, False, True, True, False]
+    assert tested == list(zip([*STAGES, "model", "model"], gates, strict=True))
+    assert [row["split"] for row in rows] == ["test"] * 12 + ["train"]
+    assert len({row["accuracy"] for row in rows}) > 8
+
+
+def test_vgg_gives_fc7_on_the_papers_grid_in_training_as_in_use(monkeypatch):
+    monkeypatch.setattr(torch.nn.functional, "dropout", lambda values, *_: values)
+    backbone = build_backbone("vgg11", pretrained=False)
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (1, 96, 80, 3), np.uint8))
+    with torch.no_grad():
+        learning, serving = (backbone.train(mode)(pixels).levels for mode in (True, False))
+    shapes = {stride: tuple(serving[stride].shape[1:]) for stride in (8, 16, 32)}
+    assert shapes == {8: (256, 12, 10), 16: (512, 6, 5), 32: (4096, 3, 3)}
+    torch.testing.assert_close(learning[32], serving[32], atol=1e-3, rtol=1e-3)
+
+
+def test_the_recipe_refuses_what_the_paper_has_no_place_for(dataset, tmp_path):
+    with pytest.raises(OutfitError, match="Leave out --from"):
+        trainer.train(Recipe(dataset, "paper", start_from="fast"), tmp_path / "out")

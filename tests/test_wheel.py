@@ -1,0 +1,50 @@
+"""The built wheel, in an environment of its own, outside the checkout."""
+
+import json
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.serving import served, visiting
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory, wardrobe):
+    """The environment's folder, with an index in it."""
+    home = tmp_path_factory.mktemp("stranger")
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", home, Path(__file__).parents[1]], check=True)
+    venv.create(home, symlinks=True)
+    install = ["--python", home / "bin" / "python", "install", "--no-compile", *home.glob("*.whl")]
+    subprocess.run([*pip, *install], check=True)
+    run(home, "index", wardrobe)
+    return home
+
+
+def run(home, *arguments):
+    return subprocess.check_output([home / "bin" / "outfit", *arguments], cwd=home)
+
+
+def test_it_searches_without_torch(installed, wardrobe):
+    assert not list(installed.glob("lib/*/site-packages/torch*"))
+    hits = json.loads(run(installed, "search", wardrobe / "red-coat.jpg", "--json"))
+    assert Path(hits[0]["path"]).name == "red-coat.jpg"
+    shipped = installed.glob("lib/*/site-packages/retrieval/weights/*/model.onnx")
+    assert {path.parent.name for path in shipped} == {"fast", "best"}
+
+
+def test_the_app_and_the_annotator_have_their_scripts(installed, wardrobe, browser):
+    for arguments, drawn in (
+        (["app"], ".hit .name"),
+        (["annotate", wardrobe, "--out", "set"], "canvas"),
+    ):
+        python = installed / "bin" / "python"
+        with (
+            served(*arguments, python=python, cwd=installed) as site,
+            visiting(browser, site) as page,
+        ):
+            expect(page.locator(drawn).first).to_be_visible(timeout=90_000)
