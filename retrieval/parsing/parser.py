@@ -21,6 +21,7 @@ SCOUT_FOLDER = "scout"
 _WORTH_ANOTHER_LOOK = 0.58  # the person's frame, as a share of the window just seen
 _MOST_LOOKS = 3
 _LEAST_SURENESS = 0.47
+_LEAST_PRESENCE = 0.7  # of the two surest classes; a cat or a cup is a little like many
 _FEWEST_CELLS = 2
 _HALVES = (Box(0, 0, 1, 0.6), Box(0, 0.4, 1, 1))
 _TRACED_CELLS = (80, 120)
@@ -138,6 +139,7 @@ class Parser(Network):
         # A garment that covers much of the body is there, even when its name is in doubt.
         sureness = look.confidences + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
         shown = self._worn & (cells >= _FEWEST_CELLS) & (sureness >= _LEAST_SURENESS)
+        shown &= np.sort(look.confidences[1:])[-2:].sum() >= _LEAST_PRESENCE
         numbers = np.flatnonzero(shown)
         rows, columns = np.nonzero(shown[look.classes])
         classes = look.classes[rows, columns]

@@ -9,10 +9,12 @@ from PIL import Image, ImageFilter
 from retrieval.parsing.framing import frame
 from retrieval.parsing.labels import IGNORE, NOT_WORN
 from retrieval.photos.box import WHOLE, Box
+from retrieval.training.props import draw_bag, draw_thing
 
 # How readily each class is cut out. Bags and shoes have few other photos of their own.
 _SOLD_ALONE = {"bag": 14, "shoes": 9, "boots": 4, "hat": 0.5, "pants": 1, "skirt": 1, "shorts": 2,
                "dress": 0.5, "coat": 0.5, "jacket": 0.5}  # fmt: skip
+_SWATCHED = ("bag", "coat", "dress", "top")
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
 
@@ -48,8 +50,9 @@ class ViewMix:
     part: float = 0.14  # half-length, or legs only
     wide: float = 0.1  # small or off-centre
     alone: float = 0.13  # one garment, cut out
-    empty: float = 0.03  # background only
+    empty: float = 0.055  # background only
     recolor: float = 1.0  # strength of the colour changes
+    props: bool = False  # whether some lone bags, and things in empty views, are drawn
     crop: bool = True  # whether a photo without a known person may lose its edges
 
 
@@ -70,9 +73,9 @@ class Viewer:
         person = sample.box if sample.mask and not sample.lone else None
         plain_ground = 0.6 if sample.lone else 0.1
         if person and kind == "empty":
-            sample = self._nobody(sample, random)
+            sample = self._nobody(sample, other, random)
             window = WHOLE
-        elif person and kind == "alone" and (lone := self._cut_out(sample, random)):
+        elif person and kind == "alone" and (lone := self._lone(sample, random)):
             sample, window = lone
             plain_ground = 1
         elif person and kind == "part":
@@ -139,6 +142,25 @@ class Viewer:
         top = person.top - random.random() * (height - person.height)
         return Box(left, top, left + width, top + height)
 
+    def _lone(self, sample: Sample, random: np.random.Generator) -> tuple[Sample, Box] | None:
+        drawn = self._mix.props and "bag" in self._labels and random.random() < 0.17
+        if not drawn or not (cloth := self._swatch(sample, random)):
+            return self._cut_out(sample, random)
+        image, shape = draw_bag(cloth, random)
+        mask = Image.fromarray(shape * np.uint8(number := self._labels.index("bag")))
+        tags = np.isin(np.arange(len(self._labels)), (0, number)).astype(np.float32)
+        return Sample(image, tags, mask, box_of(mask)), WHOLE
+
+    def _swatch(self, sample: Sample, random: np.random.Generator) -> Image.Image | None:
+        """A patch from the middle of a bag or a garment."""
+        mask = np.asarray(sample.mask)
+        for name in random.permutation([name for name in _SWATCHED if name in self._labels]):
+            rows, columns = np.nonzero(mask == self._labels.index(name))
+            if len(rows) > 300:
+                edges = np.quantile([columns / mask.shape[1], rows / len(mask)], [0.3, 0.7], axis=1)
+                return sample.image.crop(Box(*edges.ravel()).whole_pixels(sample.image.size))
+        return None
+
     def _cut_out(self, sample: Sample, random: np.random.Generator) -> tuple[Sample, Box] | None:
         mask = np.asarray(sample.mask)
         areas = np.bincount(mask.ravel(), minlength=256)[: len(self._labels)] / mask.size
@@ -163,13 +185,18 @@ class Viewer:
         window = Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         return replace(sample, mask=kept, tags=tags), window
 
-    def _nobody(self, sample: Sample, random: np.random.Generator) -> Sample:
+    def _nobody(
+        self, sample: Sample, other: Callable[[], Sample], random: np.random.Generator
+    ) -> Sample:
         if random.random() < 0.75 and (street := self._street(sample, random)):
             image = street
         else:  # a flat colour, a gradient, blotches or noise
             cells = random.choice([1, 1, 2, 5, 24, 160])
             blotches = Image.fromarray(random.integers(0, 256, (cells, cells, 3), np.uint8))
             image = blotches.resize(self._size, Image.Resampling(random.choice([0, 3])))
+        if self._mix.props and random.random() < 0.6:
+            ground = self._backdrop(other(), other, random, random.random() < 0.35)
+            image = draw_thing(image, ground, random)
         tags = (np.arange(len(self._labels)) == 0).astype(np.float32)
         return Sample(image, tags, Image.new("L", self._half))
 
