@@ -41,7 +41,6 @@ _MERGED = {
 MERGED_INTO = {name: name for name in CLASSES} | {
     name: merged for merged, names in _MERGED.items() for name in names
 }
-IGNORED_CLASSES = ("accessories", "bra", "earrings", "intimate", "panties", "ring", "swimwear")
 
 _COLORS = {
     "background": "000000", "skin": "f4c7a1", "hair": "7a4a21", "bag": "ff8c1a", "belt": "ffe119",

@@ -14,7 +14,6 @@ from retrieval.attributes.files import photo_of, read_labels
 from retrieval.attributes.keys import VALUES, output_labels, output_spans
 from retrieval.attributes.scoring import score
 from retrieval.errors import OutfitError
-from retrieval.parallel import batched
 from retrieval.parsing.config import ModelConfig
 from retrieval.progress import SILENT, Progress
 from retrieval.training import batches
@@ -124,24 +123,17 @@ def train_attributes(
     unseen = batches.plain_views(checks, range(len(held_out)), viewer)
     if config.on_tower:
         epoch = math.ceil(recipe.views * epoch)
-        views = batches.replayed(
-            batches.through_tower(views, epoch, work / "views", progress), epoch, recipe.seed
-        )
+        views = batches.replayed(views, epoch, recipe.seed, work, progress)
         unseen = batches.through_tower(unseen, len(held_out), work / "val", progress)
 
     def losses_at(step: int) -> dict[str, Tensor]:
-        inputs, targets = batches.collate(
-            views, range(step * recipe.batch, (step + 1) * recipe.batch), target
-        )
+        inputs, targets = batches.at_step(views, step, recipe.batch, target)
         return {"loss": attribute_loss(network(*inputs), targets.tags, network.spans)}
 
     @torch.no_grad()
     def validate() -> dict[str, float]:
         network.eval()
-        parts = (
-            batches.collate(unseen, part, target)
-            for part in batched(range(len(held_out)), recipe.batch)
-        )
+        parts = batches.one_pass(unseen, len(held_out), recipe.batch, target)
         chances = [row for part in parts for row in network(*part.inputs).cpu().numpy()]
         rows = [
             (key, row[span], "".join("nmy"[int(2 * tag)] for tag in example.shown(0)[span]))

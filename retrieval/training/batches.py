@@ -1,6 +1,6 @@
 """Which views make up each step's batch. Everything follows from the seed and the step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from retrieval.files import write_atomically
-from retrieval.parallel import map_in_order
+from retrieval.parallel import batched, map_in_order
 from retrieval.progress import Progress
 from retrieval.runtime import open_session
 from retrieval.spaces.hub import SIGLIP
@@ -84,13 +84,24 @@ def through_tower(views: ViewSource, count: int, folder: Path, progress: Progres
     return lambda place: safetensors.numpy.load_file(folder / str(place))
 
 
-def replayed(views: ViewSource, count: int, seed: int) -> ViewSource:
-    """Epoch after epoch over the first `count` views."""
+def replayed(
+    views: ViewSource, count: int, seed: int, work: Path, progress: Progress
+) -> ViewSource:
+    """Epoch after epoch over the first `count` views, which go through the tower once."""
+    cached = through_tower(views, count, work / "views", progress)
     order = shuffled(np.ones(count), seed)
-    return lambda place: views(order(place))
+    return lambda place: cached(order(place))
 
 
-def collate(views: ViewSource, places: Sequence[int], device: torch.device) -> Batch:
+def at_step(views: ViewSource, step: int, size: int, device: torch.device) -> Batch:
+    return _collate(views, range(step * size, (step + 1) * size), device)
+
+
+def one_pass(views: ViewSource, count: int, size: int, device: torch.device) -> Iterator[Batch]:
+    return (_collate(views, part, device) for part in batched(range(count), size))
+
+
+def _collate(views: ViewSource, places: Sequence[int], device: torch.device) -> Batch:
     made = list(map_in_order(views, places))
 
     def stacked(name: str, blank: np.ndarray | None = None) -> Tensor:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from retrieval.parallel import batched
 from retrieval.parsing.config import ModelConfig
 from retrieval.parsing.labels import CLASSES
 from retrieval.parsing.parser import Parser
@@ -60,31 +59,26 @@ class Feed:
         self._unseen = batches.plain_views(checks, range(len(held_out)), viewer(FULL))
         if config.on_tower:
             self.epoch = count = math.ceil(recipe.views * self.epoch)
-            cached = batches.through_tower(self._views[FULL], count, work / "views", progress)
-            self._views = dict.fromkeys(self._views, batches.replayed(cached, count, recipe.seed))
+            replay = batches.replayed(self._views[FULL], count, recipe.seed, work, progress)
+            self._views = {FULL: replay}
             self._plain = batches.through_tower(self._plain, len(people), work / "plain", progress)
             self._unseen = batches.through_tower(
                 self._unseen, len(held_out), work / "val", progress
             )
 
     def at(self, step: int, scale: float) -> batches.Batch:
-        places = range(step * self._batch, (step + 1) * self._batch)
-        return batches.collate(self._views[scale], places, self._device)
+        return batches.at_step(self._views[scale], step, self._batch, self._device)
 
     def plain(self) -> Iterator[batches.Batch]:
         """Training photos of people, framed as the parser would frame them."""
-        return self._in_batches(self._plain, len(self._people))
+        return batches.one_pass(self._plain, len(self._people), self._batch, self._device)
 
     def unseen(self) -> Iterator[batches.Batch]:
-        return self._in_batches(self._unseen, self._held_out)
+        return batches.one_pass(self._unseen, self._held_out, self._batch, self._device)
 
     def class_frequencies(self) -> torch.Tensor:
         tags = [self._store.sample(number).tags for number in self._people[:300]]
         return torch.tensor(np.array(tags)).nanmean(0)
-
-    def _in_batches(self, views: batches.ViewSource, count: int) -> Iterator[batches.Batch]:
-        parts = batched(range(count), self._batch)
-        return (batches.collate(views, part, self._device) for part in parts)
 
 
 def _weight(example: Example, labels: tuple[str, ...]) -> float:
