@@ -58,7 +58,7 @@ def test_the_onnx_export_equals_torch(name, request):
         inputs["summary"] = random.standard_normal((3, 768), np.float32)
     with torch.no_grad():
         wanted = ServedParser(network)(*map(torch.from_numpy, inputs.values()))
-    found = open_session(folder / "model.onnx").run(list(ServedParser.outputs), inputs)
+    found = open_session(folder / "model.onnx").run(None, inputs)
     assert found[0].shape == (3, 256)
     for ours, theirs in zip(found, wanted, strict=True):
         np.testing.assert_allclose(ours, theirs.numpy(), atol=2e-3)

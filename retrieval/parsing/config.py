@@ -47,6 +47,10 @@ class ModelConfig:
     def on_tower(self) -> bool:
         return self.backbone == SIGLIP_BACKBONE
 
+    @property
+    def as_in_paper(self) -> bool:
+        return self.decoder != PYRAMID
+
     def save(self, folder: Path) -> None:
         write_atomically(folder / CONFIG_FILE, json.dumps(asdict(self), indent=1).encode() + b"\n")
 

@@ -55,8 +55,8 @@ _COLORS = {
 def palette(labels: tuple[str, ...]) -> list[tuple[int, ...]]:
     """An RGB colour to draw each label in. A known class has the same one in every model."""
     return [
-        tuple(bytes.fromhex(_COLORS[name]))
-        if name in _COLORS
+        tuple(bytes.fromhex(_COLORS[name if number else "background"]))
+        if name in _COLORS or not number
         else tuple(round(255 * c) for c in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.65, 0.9))
         for number, name in enumerate(labels)
     ]

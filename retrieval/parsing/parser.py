@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from retrieval.parsing.colors import GROUND_WHITE, main_colors
-from retrieval.parsing.config import PYRAMID, CrfParameters, ModelChoice
+from retrieval.parsing.config import CrfParameters, ModelChoice
 from retrieval.parsing.framing import Sighting, find_person, frame, grown_where_cut
 from retrieval.parsing.heat import Heat, fused
 from retrieval.parsing.labels import MERGED_INTO, NOT_WORN
@@ -34,7 +34,8 @@ class Look:
 
     pixels: np.ndarray  # (H, W, 3) uint8, as the network saw them
     vector: np.ndarray  # (256,)
-    confidences: np.ndarray  # (classes,)
+    confidences: np.ndarray  # (classes,) the outfit encoder's
+    presence: np.ndarray  # (classes,) how likely each is; the same, but for the paper's networks
     heat: Heat
     classes: np.ndarray  # (h, w) the likeliest class
     appearances: np.ndarray  # (classes, 32)
@@ -121,11 +122,11 @@ class Parser(Network):
         """One pass over `window`, with whatever lies outside `room` painted over."""
         pixels = self._pixels(picture, window, room)
         names = ["vector", "confidences", "heat", "appearances", "features"]
-        vector, confidences, scores, appearances, features = self.run(pixels, names)
+        names += ["presence"] * self.config.as_in_paper
+        vector, confidences, scores, appearances, features, *other = self.run(pixels, names)
         heat = self._heat(scores, confidences, window)
-        look = Look(
-            pixels, vector, confidences, heat, scores.argmax(axis=-1), appearances, features
-        )
+        presence, classes = other[0] if other else confidences, scores.argmax(axis=-1)
+        look = Look(pixels, vector, confidences, presence, heat, classes, appearances, features)
         if (seen := find_person(look.classes > 0, look.classes == self._hair)) is None:
             return look
         beside = seen.room.within(window)
@@ -137,9 +138,9 @@ class Parser(Network):
     def describe(self, look: Look) -> Outfit:
         cells = np.bincount(look.classes.ravel(), minlength=len(self.labels))
         # A garment that covers much of the body is there, even when its name is in doubt.
-        sureness = look.confidences + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
+        sureness = look.presence + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
         shown = self._worn & (cells >= _FEWEST_CELLS) & (sureness >= _LEAST_SURENESS)
-        shown &= np.sort(look.confidences[1:])[-2:].sum() >= _LEAST_PRESENCE
+        shown &= np.sort(look.presence[1:])[-2:].sum() >= _LEAST_PRESENCE
         numbers = np.flatnonzero(shown)
         rows, columns = np.nonzero(shown[look.classes])
         classes = look.classes[rows, columns]
@@ -155,7 +156,7 @@ class Parser(Network):
         garments = [
             Garment(
                 self.labels[number],
-                float(look.confidences[number]),
+                float(look.presence[number]),
                 float(cells[number] / look.classes.size * look.heat.window.area),
                 garment_colors,
                 look.appearances[number].astype(np.float16),
@@ -183,7 +184,7 @@ class Parser(Network):
 
     def _traced(self, picture: Picture, look: Look) -> Heat:
         """Closely framed, whole and in halves. The tower is slow, so its scout does that."""
-        if look.sighting is None or self.config.decoder != PYRAMID:  # the paper's looks only once
+        if look.sighting is None or self.config.as_in_paper:  # the paper's looks only once
             return look.heat
         person, cells = look.sighting, _TRACED_CELLS
         if self._scout:

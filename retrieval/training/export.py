@@ -15,27 +15,32 @@ from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
 from retrieval.parsing.config import GRAPH_FILE, WEIGHTS_FILE, ModelConfig
 from retrieval.training.backbones import TOWER_GRID, TOWER_TAPS, TOWER_WIDTH
+from retrieval.training.fcn import presence_logits
 from retrieval.training.network import ParserNet
 
 
 class ServedParser(nn.Module):
     """The network as it is exported: from pixels to everything that a row needs."""
 
-    outputs = ("vector", "confidences", "heat", "appearances", "features")
-
     def __init__(self, network: ParserNet) -> None:
         super().__init__()
         self.network = network
+        self.outputs: tuple[str, ...] = ("vector", "confidences", "heat", "appearances", "features")
+        self.outputs += ("presence",) if network.config.as_in_paper else ()
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         prediction = self.network(*inputs)
-        heat, logits = prediction.heat, prediction.logits
-        vector, appearances = self.network.embedding(logits, heat.exp(), prediction.features)
-        return vector, logits.sigmoid(), heat.permute(0, 2, 3, 1), appearances, prediction.features
+        heat, logits, features = prediction.heat, prediction.logits, prediction.features
+        # Once taught through the pixel loss, the paper's encoder no longer gives probabilities.
+        presence = presence_logits(heat.exp()) if self.network.config.as_in_paper else logits
+        vector, appearances = self.network.embedding(presence, heat.exp(), features)
+        outputs = (vector, logits.sigmoid(), heat.permute(0, 2, 3, 1), appearances, features)
+        return (*outputs, presence.sigmoid())[: len(self.outputs)]
 
 
 def save_parser(network: ParserNet, folder: Path) -> None:
-    save_model(network, ServedParser(network), ServedParser.outputs, network.config, folder)
+    served = ServedParser(network)
+    save_model(network, served, served.outputs, network.config, folder)
 
 
 def load_parser(folder: Path) -> ParserNet:

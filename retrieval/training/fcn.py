@@ -56,15 +56,20 @@ class FcnEncoder(nn.Module):
 
 
 class NoEncoder(nn.Module):
-    """Before there is an encoder, a class is as likely as at its likeliest place."""
+    """Before there is an encoder, the heat maps speak for themselves."""
 
     def start_at(self, frequencies: Tensor) -> None:
         """There is nothing to set."""
 
     def forward(self, pyramid: Pyramid, decoded: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        peaks = scores.softmax(1).amax((2, 3)).clamp(1e-6, 1 - 1e-6)
-        logits = (peaks / (1 - peaks)).log()
+        logits = presence_logits(scores.softmax(1))
         return logits[:, None], logits
+
+
+def presence_logits(shares: Tensor) -> Tensor:
+    """From (N, classes, h, w): a class is as likely as on the small patch where it is likeliest."""
+    peaks = nn.functional.avg_pool2d(shares, 3, 1).amax((2, 3)).clamp(1e-6, 1 - 1e-6)
+    return (peaks / (1 - peaks)).log()
 
 
 def _levelled(maps: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retrieval.parsing.config import PYRAMID, ModelConfig
+from retrieval.parsing.config import ModelConfig
 from retrieval.parsing.outfit import VECTOR_DIMS
 from retrieval.training.backbones import TOWER_WIDTH, Pyramid, build_backbone, conv_block, resized
 from retrieval.training.embedding import FEATURE_DIMS, OutfitEmbedding
@@ -120,7 +120,7 @@ class ParserNet(nn.Module):
         channels, summary_channels = self.backbone.channels, self.backbone.summary_channels
         self.decoder: PyramidDecoder | FcnDecoder
         self.encoder: OutfitEncoder | FcnEncoder | NoEncoder
-        if config.decoder == PYRAMID:
+        if not config.as_in_paper:
             self.decoder = PyramidDecoder(channels, summary_channels, classes)
             self.encoder = OutfitEncoder(summary_channels, classes)
         else:

@@ -68,7 +68,7 @@ class SampleStore:
     ) -> None:  # fmt: skip
         self.examples = examples
         self._classes, self._height, self._folder, self._teacher = classes, height, folder, teacher
-        self.sample = lru_cache(int(_MEMORY / (4 * height**2 + 60_000)))(self._load)
+        self.sample = lru_cache(int(_MEMORY / (3 * height**2 + 60_000)))(self._load)
 
     def teach(self, progress: Progress) -> None:
         missing = [e for e in self.examples if (p := self._lesson_path(e)) and not p.exists()]
