@@ -126,6 +126,17 @@ def test_the_outfit_can_be_edited_and_blended(browser, site, wardrobe):
         expect(page.locator(".legend")).to_have_count(2)
 
 
+def test_tracing_the_edges_changes_the_mask_and_not_the_hits(browser, site, wardrobe):
+    with visiting(browser, site) as page:
+        upload(page, wardrobe / "red-coat.jpg")
+        expect(names(page).first).to_have_text("red-coat.jpg")
+        mask, hits = settled(page).locator(".stage .mask"), names(page).all_inner_texts()
+        coarse = mask.get_attribute("src")
+        page.get_by_text("Trace the edges").click()
+        expect(mask).not_to_have_attribute("src", coarse, timeout=90_000)  # numba may compile
+        expect(names(page)).to_have_text(hits)
+
+
 def test_names_and_fields_stay_text_and_a_moved_photo_has_a_placeholder(browser, site):
     with visiting(browser, f"{site}/?where=price%3C6") as page:
         expect(names(page)).to_have_text([f"{MARKUP}.jpg"])

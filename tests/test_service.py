@@ -38,6 +38,9 @@ def test_parse_gives_garments_and_a_mask(client, upload):
     assert {"name": "coat", "color": "red"}.items() <= parse["garments"][0].items()
     mask = Image.open(io.BytesIO(base64.b64decode(parse["mask"].split(",")[1])))
     assert mask.histogram()[parse["labels"].index("coat")] > 5000
+    traced = client.post("/parse?crf=true", files=upload).json()
+    assert traced["garments"] == parse["garments"]
+    assert traced["mask"] != parse["mask"]
 
 
 def test_bad_requests_get_their_reasons(client, wardrobe):

@@ -1,5 +1,7 @@
 """The `outfit` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,9 @@ app.add_typer(attributes.app, name="attributes")
 
 
 def main() -> None:
+    # Looking for cycles among imported modules, and again on exit, is a quarter of a search.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Streams already fill the cores; numpy's own threads would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,6 +1,7 @@
 """What a network stands on: a timm model that learns, or the frozen SigLIP tower."""
 
 import logging
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import timm
@@ -129,6 +130,12 @@ class VggBackbone(TimmBackbone):
         return levels | {32: ("pre_logits", self.body.pre_logits.fc2.out_channels)}
 
     def _maps(self, image: Tensor) -> list[Tensor]:
+        # Where a CPU has bfloat16, it halves a step. Depthwise backbones only get slower by it.
+        halved = self.training and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
+            return [level.float() for level in self._pooled_and_fc7(image)]
+
+    def _pooled_and_fc7(self, image: Tensor) -> list[Tensor]:
         maps, dense = [], self.body.pre_logits
         for layer in self.body.features:
             image = layer(image)
