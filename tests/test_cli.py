@@ -112,6 +112,7 @@ class Notes(Progress, list):
 def test_the_demo_downloads_its_photos_once(wardrobe, tmp_path, monkeypatch):
     with tarfile.open(tmp_path / "ccp.tar.gz", "w:gz") as archive:
         archive.add(wardrobe, "clothing-co-parsing-fe34/photos")
+        archive.add(wardrobe / "red-coat.jpg", "../../outside.jpg")
     with HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
     ) as server:
@@ -119,6 +120,7 @@ def test_the_demo_downloads_its_photos_once(wardrobe, tmp_path, monkeypatch):
         monkeypatch.setenv("OUTFIT_CCP_URL", f"http://127.0.0.1:{server.server_port}/ccp.tar.gz")
         index = demo.prepare_demo(tmp_path / "data", None, None, Notes())
         assert len(Collection.open(index)) == len(WARDROBE)
+        assert not (tmp_path / "outside.jpg").exists()
         shutil.move(tmp_path / "ccp.tar.gz", tmp_path / "whole.tar.gz")
         (tmp_path / "ccp.tar.gz").write_bytes((tmp_path / "whole.tar.gz").read_bytes()[:30_000])
         assert demo.prepare_demo(tmp_path / "data", None, None, Notes()) == index

@@ -8,6 +8,7 @@ import tarfile
 import tempfile
 import urllib.request
 from pathlib import Path
+from typing import IO, cast
 
 from retrieval.index.collection import update_index
 from retrieval.parsing.lookbook import write_lookbook
@@ -60,8 +61,12 @@ def _unpack(address: str, folder: Path, progress: Progress) -> None:
             progress.task("Downloading", _CCP_PHOTOS, "photos") as task,
         ):
             for member in archive:
-                archive.extract(member, folder, filter="data")
-                task.advance("/photos/" in member.name)
+                # tarfile's own safe filter is missing from Debian 12's Python.
+                target = (folder / member.name).resolve()
+                if member.isfile() and target.is_relative_to(folder.resolve()):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(cast(IO[bytes], archive.extractfile(member)).read())
+                    task.advance("/photos/" in member.name)
 
 
 def _lookbook(data: Path, progress: Progress) -> Path:
