@@ -54,6 +54,14 @@ def test_real_data_sets_have_their_published_sizes(data):
     assert len(unsure) == 72
 
 
+def optimised():
+    """As a PNG optimiser rewrites a grey mask: with a palette of only the greys in use."""
+    greys, places = np.unique(MASK, return_inverse=True)
+    image = Image.fromarray(places.reshape(MASK.shape).astype(np.uint8))
+    image.putpalette(greys.repeat(3).tolist())
+    return image
+
+
 def indexed():
     image = Image.fromarray(MASK)
     image.putpalette([channel for color in palette(CLASSES) for channel in color])
@@ -66,7 +74,7 @@ def indexed():
         Image.fromarray(MASK),
         Image.fromarray(MASK.astype(np.uint16)),
         Image.fromarray(MASK).convert("RGB"),
-        Image.fromarray(MASK).quantize(4),
+        optimised(),
         indexed(),
         indexed().convert("RGB"),
         Image.fromarray(np.dstack([MASK, 0 * MASK, 0 * MASK, 0 * MASK + 255])),
