@@ -15,7 +15,7 @@ demo: $(BASE)/installed
 	$(BASE)/bin/outfit demo $(if $(PHOTOS),--photos "$(PHOTOS)") $(if $(PORT),--port $(PORT))
 
 test: lint
-	$(FULL)/bin/pytest
+	$(FULL)/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(FULL)/installed
 	$(FULL)/bin/ruff check .

@@ -12,6 +12,7 @@ from retrieval.parsing.lookbook import draw_figure, write_lookbook
 from retrieval.spaces.hub import SIGLIP, VGG16
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
+os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for a busy core slow torch tenfold
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

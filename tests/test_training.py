@@ -13,7 +13,7 @@ from retrieval.parsing.labels import CLASSES
 from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.box import WHOLE, Box
 from retrieval.runtime import open_session
-from retrieval.training import loop, stages, trainer
+from retrieval.training import crf_fitting, loop, stages, trainer
 from retrieval.training.datasets.examples import tags_of
 from retrieval.training.export import ServedParser, load_parser, read_weights
 from retrieval.training.losses import Targets, joint_losses
@@ -26,6 +26,13 @@ def small(dataset):
     return Recipe(
         dataset, backbone="mobilenetv3_small_050", size=(64, 96), epochs=8, batch=8, drawn=0
     )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_crf_fitting():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(crf_fitting, "_MOST_PHOTOS", 1)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +83,7 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, lookbook, tmp_path, m
     monkeypatch.setattr(stages, "joint_losses", dying)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "WORK_PER_SAVE", 0)
         trainer.train(recipe, tmp_path, device="cpu", pretrained=False)
     with pytest.raises(OutfitError, match=r"other settings \(seed\)"):
         trainer.train(replace(recipe, seed=1), tmp_path, pretrained=False)

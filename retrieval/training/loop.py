@@ -19,6 +19,7 @@ from retrieval.files import replacing, write_atomically
 from retrieval.progress import Progress
 
 CHECKPOINT_SECONDS = 60
+WORK_PER_SAVE = 25  # in time; VGG16's checkpoint is 1.6 GB, and is saved less often
 
 Losses = Callable[[int], dict[str, Tensor]]
 History = list[dict[str, float]]
@@ -90,8 +91,7 @@ def fit(
             if (now := time.monotonic()) > save_at or done == schedule.steps:
                 _save(checkpoint, network, optimiser, done, history)
                 plot_history(history, plot)
-                # VGG16's checkpoint is 1.6 GB, and is saved less often.
-                save_at = now + max(CHECKPOINT_SECONDS, 25 * (time.monotonic() - now))
+                save_at = now + max(CHECKPOINT_SECONDS, WORK_PER_SAVE * (time.monotonic() - now))
             task.advance()
     network.eval()
     return history
