@@ -16,7 +16,7 @@ from retrieval.photos.reader import Picture, read_picture
 from retrieval.photos.walk import PhotoFile
 from retrieval.spaces import OUTFIT_SPACE, HubSpace
 
-BATCH = 4
+_HUB_BATCH = 4  # the parser itself gains nothing from batches
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Embedder:
 
     def stream(self, files: Iterable[PhotoFile]) -> Iterator[Record | Skipped]:
         """Each core takes whole batches, so one decodes while another infers."""
-        for results in map_in_order(self.embed, batched(files, BATCH)):
+        batches = batched(files, _HUB_BATCH if self._others else 1)
+        for results in map_in_order(self.embed, batches):
             yield from results
 
     def embed(self, files: Sequence[PhotoFile]) -> list[Record | Skipped]:

@@ -11,7 +11,7 @@ import numpy as np
 from retrieval.index.snapshot import Snapshot
 
 _FILTERED_BELOW = 0.9  # of the rows
-_FILTERED_EFFORT = 8  # rows that pass a filter can lie far off, where the lists rank less well
+_FILTERED_EFFORT = 5  # rows that pass a filter can lie far off, where the lists rank less well
 
 Found = tuple[np.ndarray, np.ndarray]  # (1, k) squared distances and row numbers
 
@@ -88,7 +88,8 @@ class Shards:
         if selection.by_list is None:
             passing = owners[selection.chosen[rows]]
             selection.by_list = np.bincount(passing, minlength=len(self.centres))
-        order = np.argsort(self._centre_lengths - 2 * (self.centres @ query))
+        # Not `@`: waking the BLAS threads can take ten times as long as this product.
+        order = np.argsort(self._centre_lengths - 2 * np.einsum("ld,d->l", self.centres, query))
         order = order[selection.by_list[order] > 0]
         wanted = max(tuned * len(rows) / len(self.centres), 4 * k)
         wanted *= _FILTERED_EFFORT if selection.filtered else 1
