@@ -62,7 +62,7 @@ class Inputs:
             return encoded(image, kind, quality=50, enc_params={"preset": "ultrafast"})
 
         def make(number: int) -> bytes:  # an empty box at the end gives each file its own hash
-            return original(number % max(2, count // 6)) + b"\0\0\0\x0cfree" + number.to_bytes(4)
+            return original(number % min(40, count // 12)) + b"\0\0\0\x0cfree" + number.to_bytes(4)
 
         return self._folder(f"12-mp-{kind.lower()}", count, make, f".{kind.lower()}")
 

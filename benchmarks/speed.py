@@ -54,7 +54,7 @@ class Speed:
         self.index("wide photos of small people", "wide", listed(self.inputs.wide()))
 
     def large(self) -> None:
-        for kind, name, count in (("JPEG", "JPEGs", 240), ("HEIF", "HEICs", 12)):
+        for kind, name, count in (("JPEG", "JPEGs", 600), ("HEIF", "HEICs", 48)):
             photos = listed(self.inputs.large(kind, count))
             ours = self.index(f"{name} of 12 MP", kind.lower(), photos)
             decoding = peers.rate(len, photos[:96])

@@ -10,12 +10,20 @@ from retrieval.errors import OutfitError
 
 onnxruntime.disable_telemetry_events()
 
+BATCH_AXIS = "photos"
 Session: TypeAlias = onnxruntime.InferenceSession
 
 
-def open_session(graph: Path | bytes, device: str = "cpu", threads: int = 1) -> Session:
-    """One thread by default: a caller on each core is faster than all cores on each layer."""
+def open_session(
+    graph: Path | bytes, device: str = "cpu", threads: int = 1, *, singly: bool = False
+) -> Session:
+    """One thread by default: a caller on each core is faster than all cores on each layer.
+
+    `singly` promises one photo a call. With every shape known, more layers get the fast layout.
+    """
     options = onnxruntime.SessionOptions()
+    if singly:
+        options.add_free_dimension_override_by_name(BATCH_AXIS, 1)
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.set_denormal_as_zero", "1")

@@ -62,7 +62,7 @@ class Network:
     def _session(self) -> Session:
         path = self.folder / GRAPH_FILE
         try:
-            return open_session(path.read_bytes(), self._device)
+            return open_session(path.read_bytes(), self._device, singly=True)
         except OutfitError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
@@ -70,4 +70,4 @@ class Network:
 
     @cached_property
     def _tower(self) -> Session:
-        return open_session(SIGLIP.graph("siglip-int8"), self._device)
+        return open_session(SIGLIP.graph("siglip-int8"), self._device, singly=True)

@@ -8,6 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 from safetensors import safe_open
 
+from retrieval.runtime import BATCH_AXIS
+
 _PAGE = 4096  # aligned weights are memory-mapped, and so shared between processes
 _OPSET = 20
 
@@ -48,7 +50,7 @@ class GraphWriter:
 
     def normalised_pixels(self, side: int, mean: list[float], deviation: list[float]) -> str:
         """The input `pixels`, (N, side, side, 3) uint8, as standardised (N, 3, side, side)."""
-        pixels = self.input("pixels", np.uint8, ["photos", side, side, 3])
+        pixels = self.input("pixels", np.uint8, [BATCH_AXIS, side, side, 3])
         planes = self.op("Transpose", pixels, perm=[0, 3, 1, 2])
         values = self.op("Cast", planes, to=onnx.TensorProto.FLOAT)
         centre, spread = (np.float32(255) * np.array(v, np.float32) for v in (mean, deviation))

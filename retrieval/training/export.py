@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
 from retrieval.parsing.config import GRAPH_FILE, WEIGHTS_FILE, ModelConfig
+from retrieval.runtime import BATCH_AXIS
 from retrieval.training.backbones import TOWER_GRID, TOWER_TAPS, TOWER_WIDTH
 from retrieval.training.fcn import presence_logits
 from retrieval.training.network import ParserNet
@@ -90,7 +91,7 @@ def _onnx_graph(served: nn.Module, outputs: tuple[str, ...], config: ModelConfig
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
+            dynamic_shapes=(tuple({0: BATCH_AXIS} for _ in inputs),),
             opset_version=18,
             optimize=False,  # folding batch norms would undo the rounding; the runtime folds them
             verbose=False,
