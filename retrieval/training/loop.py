@@ -168,4 +168,8 @@ def _restore(path: Path, network: nn.Module, optimiser: torch.optim.AdamW) -> tu
             target[name] = file.get_tensor(key).clone()
     network.load_state_dict(weights)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    # The fused step pairs values by their place in memory, and files do not keep the layout.
+    for parameter, moments in optimiser.state.items():
+        for name in ("exp_avg", "exp_avg_sq"):
+            moments[name] = torch.empty_like(parameter).copy_(moments[name])
     return int(notes["step"]), json.loads(notes["history"])
