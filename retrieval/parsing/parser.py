@@ -23,7 +23,8 @@ _MOST_LOOKS = 3
 _LEAST_SURENESS = 0.47
 _LEAST_PRESENCE = 0.7  # of the two surest classes; a cat or a cup is a little like many
 _FEWEST_CELLS = 2
-_HALVES = (Box(0, 0, 1, 0.6), Box(0, 0.4, 1, 1))
+_NARROWED = Box(0.12, 0, 0.88, 1)
+_CLOSE_UPS = [Box(0.15, top, 0.85, top + 0.5) for top in (0, 0.25, 0.5)]
 _TRACED_CELLS = (80, 120)
 _SCOUT_WEIGHT = 0.4  # of its masks, against the tower's
 
@@ -183,7 +184,7 @@ class Parser(Network):
         return Heat(scores, np.arange(len(self.labels)), gate, window)
 
     def _traced(self, picture: Picture, look: Look) -> Heat:
-        """Closely framed, whole and in halves. The tower is slow, so its scout does that."""
+        """Closely framed, whole and in parts. The tower is slow, so its scout does that."""
         if look.sighting is None or self.config.as_in_paper:  # the paper's looks only once
             return look.heat
         person, cells = look.sighting, _TRACED_CELLS
@@ -202,10 +203,10 @@ class Parser(Network):
             scores = np.fliplr(outputs[0]) if mirrored else outputs[0]
             return self._heat(scores, outputs[1], part.within(window))
 
-        whole = [seen(WHOLE), seen(WHOLE, mirrored=True)]
+        whole = [seen(WHOLE), seen(_NARROWED, mirrored=True)]
         gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
-        halves = [seen(half).regated(gate) for half in _HALVES]
-        return fused([*whole, *halves], [1, 1, 1.3, 1.3], cells)
+        parts = [seen(part, mirrored=n == 1).regated(gate) for n, part in enumerate(_CLOSE_UPS)]
+        return fused([*whole, *parts], [1, 1, 1.3, 1.3, 1.3], cells)
 
 
 def _translated(heat: Heat, labels: tuple[str, ...], wanted: tuple[str, ...]) -> Heat:
