@@ -78,7 +78,10 @@ def test_a_full_disk_at_any_write_leaves_a_whole_index(index, photos, tmp_path, 
     assert failures > 8
 
 
-def test_a_write_that_the_system_refuses_is_a_plain_error(index, lookbook, outfit):
+def test_a_write_that_the_system_refuses_is_a_plain_error(index, lookbook, outfit, monkeypatch):
+    # Python would keep the bytecode files that the limit cuts short, and fail on them ever after.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
