@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -111,6 +113,13 @@ def test_fitting_leaves_the_start_for_better_masks(lookbook):
         return parsing_scores(np.array(counts)).outfit_iou
 
     assert iou(fit_crf(parser, examples, SILENT)) > iou(CrfParameters())
+
+
+def test_fitting_stops_at_the_number_of_trials_that_it_announces(lookbook, monkeypatch):
+    monkeypatch.setattr("retrieval.training.crf_fitting._TRIALS", 4)
+    monkeypatch.setattr(crf, "refined", refined := Mock(wraps=crf.refined))
+    fit_crf(Parser(), open_dataset(lookbook).split("val")[:1], SILENT)
+    assert refined.call_count == 4
 
 
 def test_parse_with_the_crf_follows_the_edges(outfit, lookbook, tmp_path):

@@ -1,6 +1,7 @@
 """Fitting the CRF's five parameters on validation photos."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image
@@ -20,7 +21,11 @@ _MOST_PHOTOS = 40
 _SIDE = crf.SIDE // 2  # four times as quick
 _BOUNDS = [(0.3, 40), (0.1, 40), (4, 200), (3, 80), (2, 12)]
 _STEP = 0.15  # in the parameters' logarithms; finer differences would measure the lattice's grain
-_ROUNDS = 10
+_TRIALS = 78  # thirteen gradients
+
+
+class _OutOfTrialsError(Exception):
+    """SciPy looks at its own limit only between iterations, and so overruns it."""
 
 
 def fit_crf(parser: Parser, masked: Sequence[Example], progress: Progress) -> CrfParameters:
@@ -33,10 +38,12 @@ def fit_crf(parser: Parser, masked: Sequence[Example], progress: Progress) -> Cr
 
     cases = list(map_in_order(prepared, masked[:_MOST_PHOTOS]))
     tried: dict[CrfParameters, float] = {}
-    trials = _ROUNDS * (1 + len(_BOUNDS))
-    with progress.task("Fitting the CRF", trials, "trials") as task:
+    left = iter(range(_TRIALS))
+    with progress.task("Fitting the CRF", _TRIALS, "trials") as task, suppress(_OutOfTrialsError):
 
         def loss(logarithms: np.ndarray) -> float:
+            if next(left, None) is None:
+                raise _OutOfTrialsError
             parameters = CrfParameters(*np.exp(logarithms).round(3).tolist())
             scores = map_in_order(
                 lambda case: _expected_iou(
@@ -48,7 +55,7 @@ def fit_crf(parser: Parser, masked: Sequence[Example], progress: Progress) -> Cr
             task.advance()
             return tried[parameters]
 
-        options = {"eps": _STEP, "maxfun": trials, "maxls": 4, "ftol": 1e-4}
+        options = {"eps": _STEP, "maxls": 4, "ftol": 1e-4}
         start, bounds = np.log(CrfParameters()), np.log(_BOUNDS)
         minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)
     return min(tried, key=tried.__getitem__)
