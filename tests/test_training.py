@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from retrieval import Collection, OutfitError, Parser
 from retrieval.parsing.config import model_folder
 from retrieval.parsing.labels import CLASSES
 from retrieval.parsing.lookbook import draw_figure
-from retrieval.photos.box import WHOLE, Box
+from retrieval.photos.box import Box
 from retrieval.runtime import open_session
 from retrieval.training import crf_fitting, loop, stages, trainer
 from retrieval.training.datasets.examples import tags_of
+from retrieval.training.disguises import dyed
 from retrieval.training.export import ServedParser, load_parser, read_weights
 from retrieval.training.losses import Targets, joint_losses
 from retrieval.training.network import Prediction
@@ -101,6 +103,7 @@ def test_a_teacher_labels_photos_that_have_none(lookbook, wardrobe, tmp_path):
     config = trainer.train(replace(recipe, teacher="fast"), tmp_path, pretrained=False)
     assert config.training["photos"] == 30
     assert config.training["last"]["features"] > 0
+    assert config.training["last"]["doubts"] > 0
 
 
 def test_fine_tuning_keeps_known_classes_by_name_and_adds_new_ones(lookbook, tmp_path):
@@ -150,40 +153,54 @@ def test_the_gate_suppresses_a_class_even_when_all_scores_are_negative():
 
 
 @pytest.mark.parametrize(
-    "mix", [ViewMix(0, 0, 0, 0, 0), ViewMix(1, 0, 0, 0, 0), ViewMix(0, 0, 1, 0, 0)]
+    "mix",
+    [
+        ViewMix(0, 0, 0, 0, 0),
+        ViewMix(1, 0, 0, 0, 0),
+        ViewMix(0, 0, 1, 0, 0),
+        ViewMix(0, 0, 0, 0, 0, disguise=True),
+    ],
 )
-def test_views_keep_masks_tags_and_teacher_features_in_register(mix):
+def test_views_keep_masks_tags_and_the_teachers_maps_in_register(mix):
     figure = draw_figure(4, {"top": "red", "pants": "blue", "boots": "black", "bag": "green"})
-    mask = Image.fromarray(figure.mask)
-    window = Box(0.1, 0, 0.95, 1)
-    bag = window.cut(mask.point(lambda n: 255 * (n == CLASSES.index("bag"))), (56, 56))
-    features = np.tile(np.asarray(bag, np.float32) / 255, (128, 1, 1))
+    mask, window, bag = Image.fromarray(figure.mask), Box(0.1, 0, 0.95, 1), CLASSES.index("bag")
+    taught = np.asarray(window.cut(mask.point(lambda n: 255 * (n == bag)), (56, 56))) / 255
+    features = np.tile(np.float32(taught), (128, 1, 1))
+    scores = np.float32(4 * taught * (np.arange(25) == bag)[:, None, None])
     sample = Sample(
-        figure.image, tags_of(figure.mask, 25), mask, box_of(mask), False, features, window
+        figure.image, tags_of(figure.mask, 25), mask, box_of(mask), False, features, scores, window
     )
-    errors = {}
+    errors = Counter()
     for seed in range(12):
         view = Viewer(CLASSES, (384, 576), 0.62, mix).view(
             sample, lambda: sample, np.random.default_rng(seed)
         )
         assert not ((view.tags == 1) & (tags_of(view.mask, 25) == 0)).any()
-        if (pants := view.mask == CLASSES.index("pants")).sum() > 200:
+        if not mix.disguise and (pants := view.mask == CLASSES.index("pants")).sum() > 200:
             red, _, blue = np.median(view.pixels[::2, ::2][pants], axis=0)
             assert blue > red + 60
-        masks = torch.tensor(view.mask.copy())[None]
-        seen = torch.nn.functional.avg_pool2d((masks == CLASSES.index("bag")).float()[None], 8)
-        seen, scores = seen.expand(1, 128, -1, -1), torch.zeros(1, 25, 144, 96)
-        for name, edges in (("true", view.feature_edges), ("unmoved", np.float32(WHOLE))):
-            targets = Targets(
-                masks,
-                torch.tensor(view.tags)[None],
-                torch.tensor(features)[None],
-                torch.tensor(edges)[None],
-            )
-            losses = joint_losses(
-                Prediction(scores, torch.zeros(1, 3, 25), torch.zeros(1, 25), seen, seen),
-                targets,
-                distil=True,
-            )
-            errors[name] = errors.get(name, 0) + losses["features"].item()
-    assert errors["true"] < errors["unmoved"] / 5
+        shown = torch.tensor(view.mask == bag).float()[None, None]
+        seen = torch.nn.functional.avg_pool2d(shown, 8).expand(1, 128, -1, -1)
+        heat = 4 * torch.nn.functional.avg_pool2d(shown, 2) * torch.eye(25)[bag].view(25, 1, 1)
+        prediction = Prediction(heat, torch.zeros(1, 3, 25), torch.zeros(1, 25), seen, seen)
+        for name, placing in (("true", view.placing), ("unmoved", np.eye(2, 3, dtype=np.float32))):
+            arrays = (view.mask.copy(), view.tags, view.features, view.scores, placing)
+            targets = Targets(*(torch.tensor(array)[None] for array in arrays))
+            for kind, loss in joint_losses(prediction, targets, distil=True).items():
+                errors[name, kind] += loss.item()
+    for kind in ("features", "doubts"):
+        assert errors["true", kind] < errors["unmoved", kind] / 5
+
+
+def test_dye_changes_garments_and_spares_the_skin():
+    figure = draw_figure(4, {"top": "red", "shorts": "blue"})
+    mask, before = Image.fromarray(figure.mask), np.asarray(figure.image)
+    changed = np.any(
+        [
+            np.asarray(dyed(figure.image, mask, CLASSES, np.random.default_rng(seed))) != before
+            for seed in range(6)
+        ],
+        axis=(0, 3),
+    )
+    assert changed[figure.mask == CLASSES.index("top")].all()
+    assert not changed[figure.mask == CLASSES.index("skin")].any()

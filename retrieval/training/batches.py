@@ -15,8 +15,6 @@ from retrieval.parallel import batched, map_in_order
 from retrieval.progress import Progress
 from retrieval.runtime import open_session
 from retrieval.spaces.hub import SIGLIP
-from retrieval.training.backbones import TOWER_GRID
-from retrieval.training.embedding import FEATURE_DIMS
 from retrieval.training.losses import Targets
 from retrieval.training.samples import SampleStore
 from retrieval.training.views import Viewer
@@ -24,6 +22,7 @@ from retrieval.training.views import Viewer
 Arrays = dict[str, np.ndarray]
 ViewSource = Callable[[int], Arrays]  # the nth view of an endless, fixed sequence
 _INPUTS = ("pixels", "tokens", "summary")
+_UNTAUGHT = np.zeros((1, 1, 1), np.float16)
 
 
 class Batch(NamedTuple):
@@ -104,14 +103,12 @@ def one_pass(views: ViewSource, count: int, size: int, device: torch.device) -> 
 def _collate(views: ViewSource, places: Sequence[int], device: torch.device) -> Batch:
     made = list(map_in_order(views, places))
 
-    def stacked(name: str, blank: np.ndarray | None = None) -> Tensor:
-        arrays = [view[name] if blank is None else view.get(name, blank) for view in made]
-        return torch.from_numpy(np.stack(arrays)).to(device)
+    def stacked(name: str) -> Tensor:
+        # Drawn figures, and all views of a run without a teacher, have nothing taught.
+        blank = np.zeros_like(next((view[name] for view in made if name in view), _UNTAUGHT))
+        return torch.from_numpy(np.stack([view.get(name, blank) for view in made])).to(device)
 
-    nothing = np.zeros((FEATURE_DIMS, TOWER_GRID, TOWER_GRID), np.float16)
-    taught = next((view["features"] for view in made if "features" in view), nothing)
-    features = stacked("features", np.zeros_like(taught)).float()
     return Batch(
         tuple(stacked(name) for name in _INPUTS if name in made[0]),
-        Targets(stacked("mask"), stacked("tags").float(), features, stacked("feature_edges")),
+        Targets(stacked("mask"), *(stacked(name).float() for name in Targets._fields[1:])),
     )

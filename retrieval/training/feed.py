@@ -40,9 +40,8 @@ class Feed:
         height = 832 if config.on_tower else 2 * config.input_size[1]
         self._store = store = SampleStore(examples, classes, height, work / "lessons", teacher)
         store.teach(progress)
-        mix = (
-            ViewMix(0.2, 0.12, 0.12, 0.04, recolor=0.3) if config.on_tower else ViewMix(props=True)
-        )
+        mix = ViewMix(props=True, disguise=teacher is not None)
+        mix = ViewMix(0.2, 0.12, 0.12, 0.04, recolor=0.3) if config.on_tower else mix
         mix = ViewMix(0.04, 0.06, 0, 0.01, recolor=0.5) if paper else mix
 
         def viewer(scale: float) -> Viewer:

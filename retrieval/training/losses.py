@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from retrieval.parsing.labels import IGNORE
 from retrieval.training.network import Prediction
 
+_TEMPERATURE = 2
+
 
 class Targets(NamedTuple):
     masks: Tensor  # (N, H / 2, W / 2) uint8
     tags: Tensor  # (N, classes), NaN where unknown
     features: Tensor  # (N, 128, h, w): a teacher's, zero where there is none
-    feature_edges: Tensor  # (N, 4): the view's edges within them
+    scores: Tensor  # (N, classes, 2h, 2w): its heat maps before the gate
+    placing: Tensor  # (N, 2, 3): affine, from the view to both
 
 
 Lessons = Callable[[Prediction, Targets], dict[str, Tensor]]
@@ -43,6 +45,7 @@ def joint_losses(prediction: Prediction, targets: Targets, *, distil: bool) -> d
         losses["mask"] = losses["mask"] + stray * unmasked.float().mean()
     if distil:
         losses["features"] = 3 * _feature_loss(prediction.features, targets, masks)
+        losses["doubts"] = 6 * _doubt_loss(prediction.scores, targets, masks)
     return losses
 
 
@@ -78,20 +81,30 @@ def _stray_class_loss(scores: Tensor, tags: Tensor) -> Tensor:
 
 
 def _feature_loss(features: Tensor, targets: Targets, masks: Tensor) -> Tensor:
-    """The teacher's features, moved to where the view shows them, on the person alone."""
-    left, top, right, bottom = targets.feature_edges.unbind(1)
-    zero = torch.zeros_like(left)
-    affine = torch.stack(
-        [right - left, zero, left + right - 1, zero, bottom - top, top + bottom - 1]
-    )
-    grid = functional.affine_grid(affine.T.view(-1, 2, 3), list(features.shape), False)
-    wanted = functional.grid_sample(targets.features, grid, "bilinear", "border", False)
-    body = ((masks > 0) & (masks != IGNORE)).float().mean(1, keepdim=True)
-    taught = targets.features.flatten(1).any(1).view(-1, 1, 1, 1)
-    weights = functional.avg_pool2d(body, 4) * taught * (grid.abs().amax(-1) < 1)[:, None]
-    # Each photo counts alike, however much of the view its person fills.
-    weights = weights / (weights.sum((2, 3), keepdim=True) + 4)
+    """The distance to the teacher's features, place by place and pooled."""
+    wanted, weights = _in_view(targets.features, features, targets.placing, masks)
     errors = features - wanted
     by_place = (errors.square().mean(1, keepdim=True) * weights).sum()
     pooled = (errors * weights).sum((2, 3)).square().mean(1).sum()
     return (by_place + 2 * pooled) / len(features)
+
+
+def _doubt_loss(scores: Tensor, targets: Targets, masks: Tensor) -> Tensor:
+    """What else the teacher thinks a place on the person could be, which no mask says."""
+    scores = functional.avg_pool2d(scores, 2)
+    wanted, weights = _in_view(targets.scores, scores, targets.placing, masks)
+    ours, theirs = ((maps[:, 1:] / _TEMPERATURE).log_softmax(1) for maps in (scores, wanted))
+    divergence = functional.kl_div(ours, theirs, reduction="none", log_target=True)
+    return (divergence * weights).sum() / len(scores)
+
+
+def _in_view(taught: Tensor, like: Tensor, placing: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    """A teacher's maps, moved to where the view shows them, and weights for the person alone."""
+    grid = functional.affine_grid(placing, list(like.shape), False)
+    wanted = functional.grid_sample(taught, grid, "bilinear", "border", False).expand_as(like)
+    body = ((masks > 0) & (masks != IGNORE)).float().mean(1, keepdim=True)
+    step = body.shape[2] // like.shape[2]
+    known = taught.flatten(1).any(1).view(-1, 1, 1, 1) * (grid.abs().amax(-1) < 1)[:, None]
+    weights = functional.avg_pool2d(body, step) * known
+    # Each photo counts alike, however much of the view its person fills.
+    return wanted, weights / (weights.sum((2, 3), keepdim=True) + 64 / step**2)

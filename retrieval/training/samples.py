@@ -120,9 +120,14 @@ class SampleStore:
         if look.sighting and not sample.box and not sample.lone:
             left, _, right, _ = look.sighting.room.whole_pixels(picture.size)
             mask[:, :left] = mask[:, right:] = IGNORE  # other people
+        ungated = look.heat.regated(0).scores.transpose(2, 0, 1)
+        classes, rows, columns = ungated.shape
+        scores = ungated.reshape(classes, rows // 2, 2, columns // 2, 2).mean((2, 4))
         with replacing(path, durable=False) as file:
-            features, window = look.features.astype(np.float16), look.heat.window
-            np.savez(file, mask=mask, tags=look.confidences, features=features, window=window)
+            np.savez(
+                file, mask=mask, tags=look.confidences, window=look.heat.window,
+                features=look.features.astype(np.float16), scores=scores.astype(np.float16),
+            )  # fmt: skip
 
 
 def _with_lesson(sample: Sample, lesson: dict[str, np.ndarray]) -> Sample:
@@ -136,7 +141,8 @@ def _with_lesson(sample: Sample, lesson: dict[str, np.ndarray]) -> Sample:
         mask=mask,
         box=box_of(mask),
         features=lesson["features"],
-        feature_window=Box(*lesson["window"].tolist()),
+        scores=lesson["scores"],
+        taught_window=Box(*lesson["window"].tolist()),
     )
 
 

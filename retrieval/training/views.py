@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image
 
 from retrieval.parsing.framing import frame
 from retrieval.parsing.labels import IGNORE, NOT_WORN
 from retrieval.photos.box import WHOLE, Box
+from retrieval.training.disguises import dyed, patched, recolored, tilted
 from retrieval.training.props import draw_bag, draw_thing
 
 # How readily each class is cut out. Bags and shoes have few other photos of their own.
 _SOLD_ALONE = {"bag": 14, "shoes": 9, "boots": 4, "hat": 0.5, "pants": 1, "skirt": 1, "shorts": 2,
                "dress": 0.5, "coat": 0.5, "jacket": 0.5}  # fmt: skip
 _SWATCHED = ("bag", "coat", "dress", "top")
-_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,9 @@ class Sample:
     mask: Image.Image | None = None  # class numbers, at any size
     box: Box | None = None  # the person
     lone: bool = False
-    features: np.ndarray | None = None  # (128, h, w): a teacher's, over `feature_window`
-    feature_window: Box = WHOLE
+    features: np.ndarray | None = None  # (128, h, w): a teacher's, over `taught_window`
+    scores: np.ndarray | None = None  # (classes, 2h, 2w): its heat maps there, before the gate
+    taught_window: Box = WHOLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,9 @@ class View:
     pixels: np.ndarray  # (H, W, 3) uint8
     mask: np.ndarray  # (H / 2, W / 2) uint8, all IGNORE where there is none
     tags: np.ndarray
-    features: np.ndarray | None  # as in the sample
-    feature_edges: np.ndarray  # (4,) the view's edges within `features`; reversed when mirrored
+    placing: np.ndarray  # (2, 3) affine, from the view to the taught window; both span -1 to 1
+    features: np.ndarray | None = None  # as in the sample
+    scores: np.ndarray | None = None
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -54,6 +56,7 @@ class ViewMix:
     recolor: float = 1.0  # strength of the colour changes
     props: bool = False  # whether some lone bags, and things in empty views, are drawn
     crop: bool = True  # whether a photo without a known person may lose its edges
+    disguise: bool = False  # whether some views are dyed, tilted or partly hidden
 
 
 class Viewer:
@@ -95,18 +98,30 @@ class Viewer:
             keep = keep.resize(self._size, Image.Resampling.BILINEAR)
             image = Image.composite(image, ground, keep)
         tags = self._tags_left(sample, window) if kind == "part" and person else sample.tags
-        pixels, numbers = np.asarray(self._recolored(image, random)), np.asarray(mask)
-        edges = np.array(window.relative_to(sample.feature_window), np.float32)
+        left, top, right, bottom = window.relative_to(sample.taught_window)
+        placing = np.array(
+            [[right - left, 0, left + right - 1], [0, bottom - top, top + bottom - 1]], np.float32
+        )
+        if mix.disguise and sample.mask and random.random() < 0.25:
+            image = dyed(image, mask, self._labels, random)
+        if mix.disguise and random.random() < 0.4:
+            image, mask, tilt = tilted(image, mask, random)
+            placing[:, :2] = placing[:, :2] @ tilt
+        image = recolored(image, mix.recolor, random)
+        if mix.disguise and random.random() < 0.2 and kind != "empty":
+            image = patched(image, random)
+        pixels, numbers = np.asarray(image), np.asarray(mask)
         if random.random() < 0.5:
-            pixels, numbers, edges = pixels[:, ::-1], numbers[:, ::-1], edges[[2, 1, 0, 3]]
-        return View(pixels, numbers, tags, sample.features, edges)
+            pixels, numbers = pixels[:, ::-1], numbers[:, ::-1]
+            placing[:, 0] *= -1
+        return View(pixels, numbers, tags, placing, sample.features, sample.scores)
 
     def plain(self, sample: Sample) -> View:
         """The sample as the parser would frame it."""
         window = frame(sample.box, sample.image.size, self._aspect) if sample.box else WHOLE
         image, mask = self._render(sample, window, Image.new("RGB", self._size))
         return View(
-            np.asarray(image), np.asarray(mask), sample.tags, None, np.array(WHOLE, np.float32)
+            np.asarray(image), np.asarray(mask), sample.tags, np.eye(2, 3, dtype=np.float32)
         )
 
     def _framed(self, sample: Sample, random: np.random.Generator) -> Box:
@@ -248,20 +263,6 @@ class Viewer:
         unsure = np.where(before > 0, share > 0.03, True) & (sample.tags > 0.15)
         kept = (share > 0.2) | (np.isin(self._labels, NOT_WORN) & (after > 0))
         return np.where(kept, sample.tags, np.where(unsure, np.nan, 0)).astype(np.float32)
-
-    def _recolored(self, image: Image.Image, random: np.random.Generator) -> Image.Image:
-        strength = self._mix.recolor
-        turn = random.normal(0, 0.08) + random.uniform(-3, 3) * (random.random() < 0.12 * strength)
-        saturation = np.exp(random.normal(0, 0.25 * strength)) * (random.random() > 0.04 * strength)
-        cosine, sine = saturation * np.cos(turn), saturation * np.sin(turn)
-        in_yiq = np.array([[1, 0, 0], [0, cosine, -sine], [0, sine, cosine]])
-        gain = np.exp(strength * (random.normal(0, 0.15) + random.normal(0, 0.03, (3, 1))))
-        matrix = gain * (np.linalg.inv(_TO_YIQ) @ in_yiq @ _TO_YIQ)
-        lift = np.full((3, 1), random.normal(0, 9 * strength))
-        image = image.convert("RGB", tuple(np.hstack([matrix, lift]).ravel()))
-        if random.random() < 0.08 * strength:
-            image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.5, 1.6)))
-        return image
 
 
 def box_of(mask: Image.Image) -> Box | None:
