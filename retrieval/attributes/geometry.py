@@ -10,11 +10,11 @@ GEOMETRY_KEYS = ("skirt_length", "pant_length", "sleeve_length")
 _MASK_HEIGHT = 288
 # Where one value gives way to the next: hems in heights from the crown, sleeves by bare arm.
 _BORDERS = {
-    "skirt_length": (0.655, 0.75, 0.84, 0.94),
-    "pant_length": (0.66, 0.75, 0.81, 0.872),
-    "sleeve_length": (-0.0195, -0.019, -0.0155, -0.0105, -0.0068, -0.0053, 1.0),
+    "skirt_length": (0.655, 0.735, 0.825, 0.94),
+    "pant_length": (0.66, 0.75, 0.805, 0.847),
+    "sleeve_length": (-0.0117, -0.0116, -0.0087, -0.0053, -0.0028, -0.0024, 1.0),
 }
-_SOFTNESS = {"skirt_length": 0.012, "pant_length": 0.012, "sleeve_length": 0.0008}
+_SOFTNESS = {"skirt_length": 0.012, "pant_length": 0.012, "sleeve_length": 0.0004}
 
 
 def measure_lengths(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, np.ndarray]:
@@ -53,10 +53,12 @@ def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float
         and (boots := np.flatnonzero(showing("boots").sum(axis=1) > 3)).size
     ):
         measures["pant_length"] += boots[0] / stature < measures["pant_length"] + 0.02
-    rows = slice(round(0.2 * stature), round(0.5 * stature))
+    rows = slice(round(0.2 * stature), round(0.45 * stature))
     middle = np.median(np.nonzero(mask[rows])[1]) if mask[rows].any() else 0
-    beside_the_chest = np.abs(np.arange(mask.shape[1]) - middle) > 0.045 * stature
-    measures["sleeve_length"] = -float(showing("skin")[rows, beside_the_chest].sum()) / stature**2
+    skin, offsets = showing("skin")[rows], (np.arange(mask.shape[1]) - middle) / stature
+    arms = np.array([skin[:, side * offsets > 0.045].sum(axis=1) for side in (-1, 1)]) / stature
+    # No row counts for more than a thin arm's width, or a bare hand would pass for a forearm.
+    measures["sleeve_length"] = -float(arms.clip(max=0.03).sum()) / stature
     return measures
 
 
