@@ -43,7 +43,11 @@ def settled(page):
 
 
 def upload(page, *paths):
-    settled(page).locator("input[type=file]").set_input_files(paths)
+    # Through the button: files given to the hidden input while the page mounts can get lost.
+    button = settled(page).get_by_test_id("stFileUploaderDropzone").locator("button:visible").first
+    with page.expect_file_chooser() as chooser:
+        button.click()
+    chooser.value.set_files(paths)
 
 
 def type_in(page, label, text):
