@@ -43,7 +43,6 @@ def settled(page):
 
 
 def upload(page, *paths):
-    # Through the button: files given to the hidden input while the page mounts can get lost.
     button = settled(page).get_by_test_id("stFileUploaderDropzone").locator("button:visible").first
     with page.expect_file_chooser() as chooser:
         button.click()

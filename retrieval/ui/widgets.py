@@ -1,6 +1,7 @@
 """The app's own elements. Whatever came from a user is set as text, never as markup."""
 
 import html
+import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -64,7 +65,10 @@ def hit_grid(hits: Sequence[Hit], key: str, *, distances: bool, **handlers: Hand
         }
         for hit, picture in zip(hits, pictures, strict=True)
     ]
-    mount("hits", key, {"cards": cards}, **handlers)
+    data = st.session_state.get(f"{key}-data")
+    if not data or data["cards"] != cards:  # unchanged data is not drawn again
+        data = st.session_state[f"{key}-data"] = {"cards": cards, "made": time.time()}
+    mount("hits", key, data, **handlers)
 
 
 def parsed_view(image: Image.Image, outfit: Outfit) -> dict[str, Any]:

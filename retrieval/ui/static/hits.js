@@ -34,6 +34,9 @@ function card(hit, send) {
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
+  // In a busy browser, the call with older hits can come after the one with newer.
+  if (data.made < parentElement.made) return;
+  parentElement.made = data.made;
   const cards = data.cards.map((hit) => card(hit, setTriggerValue));
   const grid = make("div", { className: "grid" }, ...cards);
   const shown = data.cards.map(({ id }) => id).join();
