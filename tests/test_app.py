@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from retrieval import Collection
 from retrieval.parsing.lookbook import draw_figure
+from retrieval.ui import widgets
 from tests.conftest import WARDROBE
 from tests.serving import served, visiting
 
@@ -198,3 +199,16 @@ def test_plain_streamlit_starts_safely_and_leads_from_no_index_to_a_comparison(
 def test_both_ways_of_starting_have_the_same_settings():
     beside_app, in_package = (ROOT / f / ".streamlit/config.toml" for f in (".", "retrieval/ui"))
     assert beside_app.read_text() == in_package.read_text()
+
+
+def test_older_hits_that_arrive_late_do_not_replace_newer_ones(browser):
+    script = """async (source) => {
+      const { default: draw } = await import("data:text/javascript," + encodeURIComponent(source));
+      for (const [made, name] of [[1, "first"], [3, "newest"], [2, "late"]]) {
+        const cards = [{ id: name, name, garments: [], missing: [] }];
+        draw({ data: { cards, made }, parentElement: document.body });
+      }
+    }"""
+    with visiting(browser, "about:blank") as page:
+        page.evaluate(script, widgets._source("hits", "js"))
+        assert names(page).all_inner_texts() == ["newest"]
