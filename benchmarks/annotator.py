@@ -19,10 +19,10 @@ from scipy import ndimage
 
 import retrieval
 from retrieval import Parser
-from retrieval.parsing.labels import CLASSES, IGNORE
+from retrieval.datasets import open_dataset
+from retrieval.evaluation.metrics import confusion, parsing_scores
 from retrieval.photos.reader import read_picture
-from retrieval.training.datasets import open_dataset
-from retrieval.training.metrics import confusion, parsing_scores
+from retrieval.taxonomy import CLASSES, IGNORE
 
 GOAL, PHOTOS, MOST_CLICKS = 0.85, 30, 600
 _IN_WORKER = """async ([text, width, height, scale]) => {

@@ -20,13 +20,13 @@ from retrieval.attributes.keys import FILE_SUFFIX, UPPER_GARMENTS, VALUES
 from retrieval.attributes.model import answer_questions, open_attribute_model
 from retrieval.attributes.scoring import Score, score, score_files
 from retrieval.cli.console import TerminalProgress
+from retrieval.datasets import open_dataset
+from retrieval.models.spaces import HubSpace
+from retrieval.models.text import embed_texts
 from retrieval.parallel import map_in_order
-from retrieval.parsing.labels import CLASSES
 from retrieval.photos.reader import read_picture
-from retrieval.spaces import HubSpace
-from retrieval.spaces.text import embed_texts
+from retrieval.taxonomy import CLASSES
 from retrieval.training.attributes import AttributeRecipe, train_attributes
-from retrieval.training.datasets import open_dataset
 
 # Along a limb: 0 at the shoulder or hip, 1 at the elbow or knee, 2 at the hand or ankle.
 BORDERS = {

@@ -13,8 +13,8 @@ from pydensecrf import densecrf
 
 from benchmarks.commands import row
 from retrieval import Parser
+from retrieval.models.config import CrfParameters
 from retrieval.parsing import crf
-from retrieval.parsing.config import CrfParameters
 from retrieval.photos.reader import read_picture
 
 

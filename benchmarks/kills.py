@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from retrieval import Collection, Parser
+from retrieval.datasets.lookbook import write_lookbook
 from retrieval.files import sha256_of
-from retrieval.index import sync
-from retrieval.parsing.lookbook import write_lookbook
+from retrieval.ingest import sync
 
 
 def disturb(photos: Path, spare: list[bytes], chance: random.Random) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from retrieval.evaluation.timm_space import TimmSpace
+from retrieval.models.runtime import open_session
 from retrieval.parallel import batched, map_in_order
 from retrieval.photos.reader import Picture, read_picture
-from retrieval.runtime import open_session
 
 Embed = Callable[[list[Picture]], object]
 ARCHITECTURES = {

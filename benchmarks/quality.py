@@ -15,13 +15,13 @@ from PIL import ImageOps
 
 from benchmarks.inputs import encoded, off_centre
 from retrieval import Outfit, Parser
+from retrieval.datasets import Example, open_dataset
+from retrieval.evaluation.metrics import confusion, parsing_scores, rank
 from retrieval.parallel import map_in_order
-from retrieval.parsing.labels import CLASSES, OUTFIT_CLASSES
 from retrieval.photos.box import Box
 from retrieval.photos.reader import PhotoSource, read_picture
 from retrieval.tables import read_columns
-from retrieval.training.datasets import Example, open_dataset
-from retrieval.training.metrics import confusion, parsing_scores, rank
+from retrieval.taxonomy import CLASSES, OUTFIT_CLASSES
 
 # The shop's article types, and the classes that count as right for each.
 ARTICLES = {

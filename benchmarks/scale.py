@@ -22,8 +22,8 @@ import numpy as np
 from benchmarks.commands import outfit
 from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection
-from retrieval.index.query import Analysis
-from retrieval.parsing.lookbook import write_lookbook
+from retrieval.datasets.lookbook import write_lookbook
+from retrieval.search.query import Analysis
 
 FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red skirt"], ["red dress", "hat"]]
 SHARES = [0.5, 0.1, 0.01, 0.001, 0.0001]

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from retrieval import Collection
-from retrieval.index.models import choose_models
-from retrieval.index.rows import as_numpy, vectors_to_arrow
-from retrieval.index.snapshot import Snapshot
-from retrieval.index.store import SEGMENT_ROWS, writing
-from retrieval.index.sync import settle
+from retrieval.ingest.models import choose_models
+from retrieval.ingest.sync import settle
+from retrieval.models.spaces import unit
 from retrieval.progress import SILENT
-from retrieval.spaces import unit
+from retrieval.storage.schema import as_numpy, vectors_to_arrow
+from retrieval.storage.snapshot import Snapshot
+from retrieval.storage.writer import SEGMENT_ROWS, writing
 
 
 def perturbed(real: np.ndarray, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from retrieval.collection import Collection
     from retrieval.errors import OutfitError
-    from retrieval.index.collection import Collection
-    from retrieval.index.query import Hit, IndexedPhoto
     from retrieval.parsing.outfit import Outfit
     from retrieval.parsing.parser import Parser
+    from retrieval.search.query import Hit, IndexedPhoto
 
 __all__ = ["Collection", "Hit", "IndexedPhoto", "Outfit", "OutfitError", "Parser"]
 
 _HOMES = {
-    "Collection": "index.collection",
-    "Hit": "index.query",
-    "IndexedPhoto": "index.query",
+    "Collection": "collection",
+    "Hit": "search.query",
+    "IndexedPhoto": "search.query",
     "Outfit": "parsing.outfit",
     "OutfitError": "errors",
     "Parser": "parsing.parser",

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from retrieval import Collection, OutfitError
-from retrieval.parsing.lookbook import draw_figure, write_lookbook
-from retrieval.spaces.hub import SIGLIP, VGG16
+from retrieval.datasets.lookbook import draw_figure, write_lookbook
+from retrieval.models.hub import SIGLIP, VGG16
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for a busy core slow torch tenfold

@@ -12,10 +12,10 @@ from retrieval import OutfitError, Parser
 from retrieval.annotation.exchange import export_project
 from retrieval.annotation.session import open_workbench
 from retrieval.annotation.workbench import Workbench
-from retrieval.parsing.labels import CLASSES
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets import open_dataset
+from retrieval.datasets.lookbook import draw_figure
 from retrieval.progress import SILENT
-from retrieval.training.datasets import open_dataset
+from retrieval.taxonomy import CLASSES
 from tests.conftest import WARDROBE
 from tests.serving import served, until, visiting
 

@@ -7,7 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from retrieval import Collection
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets.lookbook import draw_figure
 from retrieval.ui import widgets
 from tests.conftest import WARDROBE
 from tests.serving import served, visiting

@@ -15,9 +15,9 @@ import pytest
 from PIL import Image
 
 from retrieval import Collection
-from retrieval.parsing.labels import CLASSES
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets.lookbook import draw_figure
 from retrieval.progress import Progress
+from retrieval.taxonomy import CLASSES
 from retrieval.ui import demo
 from tests.conftest import WARDROBE
 

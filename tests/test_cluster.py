@@ -9,7 +9,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 from retrieval import Collection
-from retrieval.index import cluster
+from retrieval.ingest import cluster
 from retrieval.progress import Meter, Progress
 
 

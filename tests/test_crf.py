@@ -5,17 +5,17 @@ import pytest
 from PIL import Image
 
 from retrieval import Parser
+from retrieval.datasets import open_dataset
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.evaluation.metrics import confusion, parsing_scores
+from retrieval.models.config import CrfParameters
 from retrieval.parsing import crf
-from retrieval.parsing.config import CrfParameters
 from retrieval.parsing.heat import Heat, fused
 from retrieval.parsing.lattice import Lattice
-from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import Picture
 from retrieval.progress import SILENT
 from retrieval.training.crf_fitting import fit_crf
-from retrieval.training.datasets import open_dataset
-from retrieval.training.metrics import confusion, parsing_scores
 
 
 def squares(points):

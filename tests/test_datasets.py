@@ -10,11 +10,11 @@ from PIL import Image
 from scipy.io import savemat
 
 from retrieval import OutfitError
-from retrieval.parsing.labels import CLASSES, IGNORE, palette
+from retrieval.datasets import open_dataset
+from retrieval.datasets.checks import checked
+from retrieval.datasets.folders import read_mask
 from retrieval.progress import SILENT
-from retrieval.training.datasets import open_dataset
-from retrieval.training.datasets.folders import read_mask
-from retrieval.training.samples import checked
+from retrieval.taxonomy import CLASSES, IGNORE, palette
 
 MASK = np.array([[0, 3], [7, 24]], np.uint8)
 

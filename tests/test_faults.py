@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from retrieval import Collection, OutfitError
-from retrieval.index import embedder, sync
-from retrieval.index.collection import update_index
-from retrieval.index.store import writing
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.collection import update_index
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.ingest import embedder, sync
+from retrieval.storage.writer import writing
 from tests.conftest import WARDROBE
 
 COUNT = len(WARDROBE)
@@ -34,7 +34,7 @@ def overwrite(path, place):
 
 def test_a_kill_keeps_what_was_committed_and_the_next_run_goes_on(lookbook, tmp_path):
     script = (
-        "import sys; from retrieval import Collection; from retrieval.index import sync;"
+        "import sys; from retrieval import Collection; from retrieval.ingest import sync;"
         "sync.COMMIT_SECONDS = 0; Collection.build(sys.argv[1], sys.argv[2])"
     )
     index = tmp_path / "index"

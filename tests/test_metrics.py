@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from retrieval.parsing.labels import IGNORE
+from retrieval.evaluation.metrics import confusion, estimate, parsing_scores, rank
 from retrieval.parsing.signature import expected_signature, possible_sets, set_signatures
-from retrieval.training.metrics import confusion, estimate, parsing_scores, rank
+from retrieval.taxonomy import IGNORE
 
 
 def test_ndcg_and_exact_follow_the_definition():

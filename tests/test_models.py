@@ -8,16 +8,16 @@ import torch
 
 from benchmarks.quality import Quality, vectors
 from retrieval import Collection, OutfitError, Parser
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.evaluation.metrics import rank
 from retrieval.evaluation.timm_space import TimmSpace
+from retrieval.models.config import model_folder
+from retrieval.models.hub import SIGLIP
+from retrieval.models.spaces import HubSpace, squares, unit
+from retrieval.models.text import embed_texts
 from retrieval.parsing.colors import color_name, main_colors, srgb_to_lab
-from retrieval.parsing.config import model_folder
-from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.box import Box
 from retrieval.photos.reader import Picture
-from retrieval.spaces import HubSpace, squares, unit
-from retrieval.spaces.hub import SIGLIP
-from retrieval.spaces.text import embed_texts
-from retrieval.training.metrics import rank
 
 PICTURES = [Picture.from_image(draw_figure(seed).image) for seed in range(2)]
 
@@ -133,8 +133,8 @@ def test_a_tower_folder_with_other_weights_is_refused(tmp_path, monkeypatch):
 def test_compare_scores_a_model_and_a_users_vectors(lookbook, outfit, tmp_path):
     import pandas as pd
 
+    from retrieval.datasets import open_dataset
     from retrieval.parsing.signature import set_signatures
-    from retrieval.training.datasets import open_dataset
 
     dataset = open_dataset(lookbook)
     perfect = set_signatures(np.array([dataset.outfit(example) for example in dataset.examples]))

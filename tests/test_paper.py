@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from retrieval import Collection, OutfitError
-from retrieval.parsing.config import ModelConfig
-from retrieval.parsing.labels import CLASSES
+from retrieval.models.config import ModelConfig
+from retrieval.taxonomy import CLASSES
 from retrieval.training import stages, trainer
-from retrieval.training.backbones import build_backbone
 from retrieval.training.export import read_weights
+from retrieval.training.networks.backbones import build_backbone
 from retrieval.training.recipe import Recipe
 
 STAGES = ["1-fcn-32s", "2-fcn-16s", "3-fcn-8s", "4-encoder"]

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
+from retrieval.datasets.lookbook import draw_figure
 from retrieval.errors import UnreadablePhotoError
-from retrieval.parsing.lookbook import draw_figure
 from retrieval.photos.reader import FORMATS, read_picture
 from retrieval.photos.walk import walk_photos
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from retrieval import Collection
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets.lookbook import draw_figure
 
 FIXTURE = Path(__file__).parent / "fixtures" / "index-format-1"
 

@@ -5,7 +5,8 @@ import pytest
 from benchmarks import synthetic
 from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection, IndexedPhoto
-from retrieval.index import store, vector_files
+from retrieval.storage import vector_files
+from retrieval.storage import writer as store
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from retrieval import Collection, IndexedPhoto, OutfitError
-from retrieval.index.export import hits_as_csv
-from retrieval.index.terms import Term, Vocabulary
-from retrieval.parsing.labels import CLASSES
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.search.export import hits_as_csv
+from retrieval.search.vocabulary import Term, Vocabulary
+from retrieval.taxonomy import CLASSES
 from tests.conftest import WARDROBE
 
 COATS = {"red-coat", "blue-coat", "red-coat-hat"}

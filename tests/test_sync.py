@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from retrieval import Collection, IndexedPhoto, OutfitError, Parser
-from retrieval.index.collection import update_index
-from retrieval.parsing.config import model_folder
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.collection import update_index
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.models.config import model_folder
 from retrieval.photos.thumbnails import as_jpeg
 from tests.conftest import WARDROBE
 

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from retrieval import OutfitError
-from retrieval.index.catalogue import Catalogue, join, with_key
-from retrieval.index.conditions import Condition
-from retrieval.index.fields import typed_columns
+from retrieval.catalogue.conditions import Condition
+from retrieval.catalogue.fields import typed_columns
+from retrieval.catalogue.join import Catalogue, join, with_key
 from retrieval.tables import read_table
 
 CLEAN = {

@@ -9,19 +9,19 @@ import torch
 from PIL import Image
 
 from retrieval import Collection, OutfitError, Parser
-from retrieval.parsing.config import model_folder
-from retrieval.parsing.labels import CLASSES
-from retrieval.parsing.lookbook import draw_figure
+from retrieval.datasets.examples import tags_of
+from retrieval.datasets.lookbook import draw_figure
+from retrieval.models.config import model_folder
+from retrieval.models.runtime import open_session
 from retrieval.photos.box import Box
-from retrieval.runtime import open_session
+from retrieval.taxonomy import CLASSES
 from retrieval.training import crf_fitting, loop, stages, trainer
-from retrieval.training.datasets.examples import tags_of
-from retrieval.training.disguises import dyed
+from retrieval.training.augmentation.transforms import dyed
+from retrieval.training.augmentation.views import Sample, Viewer, ViewMix, box_of
 from retrieval.training.export import ServedParser, load_parser, read_weights
 from retrieval.training.losses import Targets, joint_losses
-from retrieval.training.network import Prediction
+from retrieval.training.networks.parser import Prediction
 from retrieval.training.recipe import Recipe
-from retrieval.training.views import Sample, Viewer, ViewMix, box_of
 
 
 def small(dataset):

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from retrieval.annotation.workbench import Item, Workbench
+from retrieval.datasets.folders import photos_by_id, read_mask
 from retrieval.errors import OutfitError
 from retrieval.files import printable
-from retrieval.parsing.labels import IGNORE
-from retrieval.training.datasets.folders import photos_by_id, read_mask
+from retrieval.taxonomy import IGNORE
 
 
 @dataclass(frozen=True)

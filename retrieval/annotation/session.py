@@ -5,10 +5,10 @@ from pathlib import Path
 
 from retrieval.annotation.exchange import import_project, read_project
 from retrieval.annotation.workbench import Item, Workbench
+from retrieval.datasets.folders import read_labels
 from retrieval.errors import OutfitError
 from retrieval.parsing.parser import Parser
 from retrieval.progress import Progress
-from retrieval.training.datasets.folders import read_labels
 
 _queues: dict[Workbench, list[Item]] = {}
 

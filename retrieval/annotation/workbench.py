@@ -10,17 +10,17 @@ import numpy as np
 from filelock import FileLock
 from PIL import ExifTags, Image
 
+from retrieval.datasets.folders import photos_by_id, read_labels, read_mask
 from retrieval.errors import OutfitError, UnreadablePhotoError
 from retrieval.files import sha256_of, write_atomically
 from retrieval.parallel import map_in_order
-from retrieval.parsing.labels import IGNORE, MERGED_INTO, NOT_WORN
 from retrieval.parsing.mask_png import UNCONFIRMED, encode_mask, mask_notes
 from retrieval.parsing.parser import Parser
 from retrieval.photos.reader import read_picture
 from retrieval.photos.thumbnails import shrunk
 from retrieval.photos.walk import walk_photos
 from retrieval.progress import Progress
-from retrieval.training.datasets.folders import photos_by_id, read_labels, read_mask
+from retrieval.taxonomy import IGNORE, MERGED_INTO, NOT_WORN
 
 WORKING_SIDE = 1200  # larger photos are painted at this size, and saved at their own
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from retrieval.attributes.keys import APPLIES_TO, VALUES
-from retrieval.parsing.labels import MERGED_INTO
 from retrieval.parsing.outfit import Outfit
+from retrieval.taxonomy import MERGED_INTO
 
 GEOMETRY_KEYS = ("skirt_length", "pant_length", "sleeve_length")
 _MASK_HEIGHT = 288

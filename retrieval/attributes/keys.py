@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from retrieval.parsing.labels import MERGED_INTO
+from retrieval.taxonomy import MERGED_INTO
 
 INVISIBLE = "invisible"  # cropped or hidden
 FILE_SUFFIX = "_labels"

@@ -11,10 +11,10 @@ from retrieval.attributes.files import photo_of, read_questions, write_rows
 from retrieval.attributes.geometry import GEOMETRY_KEYS, measure_lengths
 from retrieval.attributes.keys import INVISIBLE, VALUES, applies, output_spans
 from retrieval.errors import OutfitError, UnreadablePhotoError
+from retrieval.models.config import ModelChoice
+from retrieval.models.network import Network
 from retrieval.parallel import map_in_order
-from retrieval.parsing.config import ModelChoice
 from retrieval.parsing.framing import frame
-from retrieval.parsing.network import Network
 from retrieval.parsing.outfit import Attribute, Outfit
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE

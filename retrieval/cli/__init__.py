@@ -8,7 +8,18 @@ import sys
 
 import typer
 
-from retrieval.cli import apps, attributes, indexing, learning, searching
+from retrieval.cli import (
+    annotating,
+    apps,
+    attributes,
+    evaluating,
+    exporting,
+    indexing,
+    parsing,
+    searching,
+    serving,
+    training,
+)
 from retrieval.cli.console import say
 from retrieval.errors import OutfitError
 
@@ -26,15 +37,15 @@ for command in (
     apps.demo,
     indexing.index,
     searching.search,
-    searching.parse,
+    parsing.parse,
     indexing.info,
-    indexing.export,
+    exporting.export,
     apps.app,
-    apps.serve,
-    apps.annotate,
-    learning.train,
-    learning.evaluate,
-    learning.compare,
+    serving.serve,
+    annotating.annotate,
+    training.train,
+    evaluating.evaluate,
+    evaluating.compare,
 ):
     app.command()(command)
 app.add_typer(attributes.app, name="attributes")

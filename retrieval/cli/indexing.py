@@ -1,4 +1,4 @@
-"""`outfit index`, `info` and `export`."""
+"""`outfit index` and `outfit info`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,8 @@ from retrieval.cli.console import TerminalProgress, counted, plain, print_json, 
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
 
 if TYPE_CHECKING:
-    from retrieval.index.options import JoinReport, SyncReport
+    from retrieval.catalogue.report import JoinReport
+    from retrieval.ingest.options import SyncReport
 
 
 def index(
@@ -49,7 +50,7 @@ def index(
     """
     from dataclasses import asdict
 
-    from retrieval.index.collection import update_index
+    from retrieval.collection import update_index
 
     report = update_index(
         index,
@@ -103,20 +104,6 @@ def info(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> None:
     for title, value in lines:
         if value:
             print(plain(f"{title:<14}{value}"))
-
-
-def export(
-    out: Annotated[Path, Option(metavar="FILE.parquet", help="The file to write.")],
-    index: IndexFolder = DEFAULT_INDEX,
-    space: Annotated[str, Option(help="Whose vectors to write.")] = "outfit",
-) -> None:
-    """Write a row for each photo: path, vector, garments and your own columns.
-
-    Example: outfit export --out looks.parquet
-    """
-    from retrieval import Collection
-
-    print(plain(f"Wrote {counted(Collection.open(index).export(out, space), 'photo')} to {out}."))
 
 
 def _warn(report: "SyncReport") -> None:

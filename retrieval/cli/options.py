@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 
 def _use_tower(folder: Path | None) -> None:
@@ -27,6 +27,13 @@ Tower = Annotated[
         metavar="DIR",
         callback=_use_tower,
         help="A local copy of google/siglip-base-patch16-224, instead of downloading it.",
+    ),
+]
+Split = Annotated[str, Option(help="train, val, test or all.")]
+DatasetFolder = Annotated[
+    Path,
+    Argument(
+        help="images/, masks/ and labels.txt; or CCP, Fashionista, CFPD or COCO as published."
     ),
 ]
 TrainingDevice = Annotated[str, Option(help="auto, cpu, cuda or mps.")]

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from retrieval.datasets import Example, open_dataset
 from retrieval.errors import OutfitError
 from retrieval.evaluation.contenders import DEFAULT_CONTENDERS, embed
+from retrieval.evaluation.metrics import Estimate, Ranking, estimate, rank
 from retrieval.parallel import usable_cores
-from retrieval.parsing.labels import OUTFIT_CLASSES
 from retrieval.progress import Progress
-from retrieval.training.datasets import Example, open_dataset
-from retrieval.training.metrics import Estimate, Ranking, estimate, rank
+from retrieval.taxonomy import OUTFIT_CLASSES
 
 
 @dataclass(frozen=True)

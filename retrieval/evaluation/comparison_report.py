@@ -9,8 +9,8 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from retrieval.evaluation.comparison import Comparison
 from retrieval.evaluation.reports import chart_address, photo_address, write_report
-from retrieval.parsing.labels import OUTFIT_CLASSES
 from retrieval.photos.reader import read_picture
+from retrieval.taxonomy import OUTFIT_CLASSES
 
 _QUERIES = 8
 

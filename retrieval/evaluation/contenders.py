@@ -13,17 +13,17 @@ import pyarrow.parquet as pq
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from retrieval.catalogue.join import join
+from retrieval.datasets import Dataset, Example
 from retrieval.errors import OutfitError
 from retrieval.files import cache_folder, replacing
-from retrieval.index.catalogue import join
+from retrieval.models.config import SHIPPED_MODELS
+from retrieval.models.spaces import HUB_SPACES, HubSpace, Space, unit
 from retrieval.parallel import batched, map_in_order
-from retrieval.parsing.config import SHIPPED_MODELS
-from retrieval.parsing.labels import OUTFIT_CLASSES
 from retrieval.parsing.parser import Parser
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
 from retrieval.progress import Progress
-from retrieval.spaces import HUB_SPACES, HubSpace, Space, unit
-from retrieval.training.datasets import Dataset, Example
+from retrieval.taxonomy import OUTFIT_CLASSES
 
 DEFAULT_CONTENDERS = ("fast", "best", "vgg-fc7", "siglip", "siglip-zero-shot", "siglip-probe")
 _PROMPTS = ("a photo of a person wearing {}.", "street style outfit with {}.", "{}")
@@ -105,7 +105,7 @@ def _cached(
 
 def _zero_shot(vectors: np.ndarray) -> np.ndarray:
     """Each garment's likeness is standardised over the photos: the raw ones are not comparable."""
-    from retrieval.spaces.text import embed_texts
+    from retrieval.models.text import embed_texts
 
     garments = [name if name in _PLURALS else f"a {name}" for name in OUTFIT_CLASSES]
     texts = embed_texts([prompt.format(garment) for garment in garments for prompt in _PROMPTS])

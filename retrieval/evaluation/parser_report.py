@@ -9,9 +9,9 @@ from PIL import Image
 
 from retrieval.evaluation.parser_scores import Evaluation
 from retrieval.evaluation.reports import chart_address, photo_address, write_report
-from retrieval.parsing.labels import palette
 from retrieval.parsing.mask_png import mask_image
 from retrieval.photos.reader import read_picture
+from retrieval.taxonomy import palette
 
 _SHOWN = 6
 

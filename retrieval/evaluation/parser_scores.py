@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from retrieval.datasets import Example, open_dataset
+from retrieval.datasets.checks import checked
 from retrieval.errors import OutfitError
+from retrieval.evaluation.metrics import ParsingScores, confusion, parsing_scores
+from retrieval.models.config import CONFIG_FILE, STAGES_FOLDER
 from retrieval.parallel import map_in_order
-from retrieval.parsing.config import CONFIG_FILE, STAGES_FOLDER
 from retrieval.parsing.parser import Parser
 from retrieval.photos.reader import read_picture
 from retrieval.progress import Progress
-from retrieval.training.datasets import Example, open_dataset
-from retrieval.training.metrics import ParsingScores, confusion, parsing_scores
-from retrieval.training.samples import checked
 
 _MOST_TRAINING_PHOTOS = 100
 _NOTICEABLE = 0.002  # of the photo: a class with fewer pixels is a speck

@@ -5,8 +5,8 @@ import timm
 import torch
 
 from retrieval.errors import OutfitError
+from retrieval.models.spaces import squares, unit
 from retrieval.photos.reader import Picture
-from retrieval.spaces import squares, unit
 
 
 class TimmSpace:

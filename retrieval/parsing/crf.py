@@ -7,7 +7,7 @@ starting weights are meant.
 import numpy as np
 from PIL import Image
 
-from retrieval.parsing.config import CrfParameters
+from retrieval.models.config import CrfParameters
 from retrieval.parsing.heat import Heat
 from retrieval.parsing.lattice import Lattice, compiled
 from retrieval.photos.box import WHOLE

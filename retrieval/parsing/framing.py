@@ -11,12 +11,12 @@ _FEWEST_CELLS = 4
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     box: Box
     room: Box  # reaches as far as the next person on either side
 
 
-def find_person(body: np.ndarray, hair: np.ndarray) -> Sighting | None:
+def find_person(body: np.ndarray, hair: np.ndarray) -> Detection | None:
     """From (h, w) boolean maps of everything but background, and of hair."""
     height, width = body.shape
     mass = body.sum(axis=0)
@@ -39,7 +39,7 @@ def find_person(body: np.ndarray, hair: np.ndarray) -> Sighting | None:
     room_right = min(((start + right) / 2 for start, _ in rivals if start >= right), default=width)
     rows = body[:, left:right].sum(axis=1)
     top, bottom = max(_runs(rows > 0, height // 10), key=lambda span: rows[slice(*span)].sum())
-    return Sighting(
+    return Detection(
         Box(left / width, top / height, right / width, bottom / height),
         Box(room_left / width, 0, room_right / width, 1),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from retrieval.parsing.labels import palette
+from retrieval.taxonomy import palette
 
 # Notes are PNG text chunks, so a mask and its status are replaced in one step.
 PARSED = {"Software": "outfit-search"}  # a later `outfit parse` may replace these

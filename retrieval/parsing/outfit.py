@@ -1,4 +1,4 @@
-"""What the parser says about one photo."""
+"""What the parser says about one person, or one article shown alone."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,10 @@ import numpy as np
 from retrieval.parsing.colors import Color
 from retrieval.parsing.heat import Heat
 from retrieval.parsing.mask_png import PARSED, encode_mask
-from retrieval.photos.box import Box
+from retrieval.photos.box import WHOLE, Box
 
 VECTOR_DIMS = 256
 APPEARANCE_DIMS = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Garment:
-    name: str
-    confidence: float  # from 0 to 1
-    area: float  # share of the photo
-    colors: tuple[Color, ...]  # largest first
-    appearance: np.ndarray  # (32,) float16 at unit length
 
 
 @dataclass(frozen=True)
@@ -30,6 +21,18 @@ class Attribute:
 
 
 @dataclass(frozen=True, eq=False)
+class Garment:
+    name: str
+    confidence: float  # from 0 to 1
+    area: float  # share of the photo
+    colors: tuple[Color, ...]  # largest first
+    appearance: np.ndarray  # (32,) float16 at unit length
+    box: Box = WHOLE
+    look: np.ndarray | None = None  # which garment this is: (D,) float32 at unit length
+    tags: tuple[Attribute, ...] = ()  # such as pattern: striped
+
+
+@dataclass(frozen=True, eq=False)
 class Outfit:
     vector: np.ndarray  # (256,) float32 at unit length
     garments: tuple[Garment, ...]  # largest first; empty when nothing wearable was found
@@ -37,6 +40,9 @@ class Outfit:
     labels: tuple[str, ...]
     confidences: np.ndarray  # (classes,) the outfit encoder's sigmoid
     heat: Heat
+    worn: bool = True  # False for a product shot, and where there is no garment
+    look: np.ndarray | None = None  # of all that the photo shows, where it has no garment
+    siglip: np.ndarray | None = None  # (768,) at unit length, from a model that runs SigLIP
 
     @property
     def colors(self) -> dict[str, str]:

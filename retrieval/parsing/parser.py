@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from retrieval.models.config import CrfParameters, ModelChoice
+from retrieval.models.network import Network
 from retrieval.parsing.colors import GROUND_WHITE, main_colors
-from retrieval.parsing.config import CrfParameters, ModelChoice
-from retrieval.parsing.framing import Sighting, find_person, frame, grown_where_cut
+from retrieval.parsing.framing import Detection, find_person, frame, grown_where_cut
 from retrieval.parsing.heat import Heat, fused
-from retrieval.parsing.labels import MERGED_INTO, NOT_WORN
-from retrieval.parsing.network import Network
 from retrieval.parsing.outfit import Garment, Outfit
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
+from retrieval.taxonomy import MERGED_INTO, NOT_WORN
 
 SCOUT_FOLDER = "scout"
 _WORTH_ANOTHER_LOOK = 0.58  # the person's frame, as a share of the window just seen
@@ -30,7 +30,7 @@ _SCOUT_WEIGHT = 0.4  # of its masks, against the tower's
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class ForwardPass:
     """One pass of the network over one window of a photo."""
 
     pixels: np.ndarray  # (H, W, 3) uint8, as the network saw them
@@ -41,7 +41,7 @@ class Look:
     classes: np.ndarray  # (h, w) the likeliest class
     appearances: np.ndarray  # (classes, 32)
     features: np.ndarray  # (128, h / 4, w / 4), what `appearances` is pooled from
-    sighting: Sighting | None = None  # in the photo's coordinates
+    detection: Detection | None = None  # in the photo's coordinates
 
 
 class Parser(Network):
@@ -96,30 +96,30 @@ class Parser(Network):
         image = picture.with_detail(crf.SIDE * min(picture.size) / max(picture.size))
         return crf.refined(heat, image, CrfParameters(**self.config.crf))
 
-    def look_closely(self, picture: Picture, room: Box = WHOLE) -> Look:
+    def look_closely(self, picture: Picture, room: Box = WHOLE) -> ForwardPass:
         aspect = self.config.frame_aspect
         if self._scout:
             scouted = self._scout.look_closely(picture, room)
-            if scouted.sighting is None:
+            if scouted.detection is None:
                 return self.look(picture, room, room)
-            window = frame(scouted.sighting.box, picture.size, aspect)
-            return self.look(picture, window, scouted.sighting.room)
+            window = frame(scouted.detection.box, picture.size, aspect)
+            return self.look(picture, window, scouted.detection.room)
         look = self.look(
             picture, room if room == WHOLE else frame(room, picture.size, aspect), room
         )
         for _ in range(_MOST_LOOKS - 1):
-            if (sighting := look.sighting) is None:
+            if (detection := look.detection) is None:
                 break
-            person = grown_where_cut(sighting.box, look.heat.window, room)
+            person = grown_where_cut(detection.box, look.heat.window, room)
             window = frame(person, picture.size, aspect)
-            settled = person == sighting.box and sighting.room == room
+            settled = person == detection.box and detection.room == room
             if settled and window.area > _WORTH_ANOTHER_LOOK * look.heat.window.area:
                 break
-            room = sighting.room
+            room = detection.room
             look = self.look(picture, window, room)
         return look
 
-    def look(self, picture: Picture, window: Box, room: Box = WHOLE) -> Look:
+    def look(self, picture: Picture, window: Box, room: Box = WHOLE) -> ForwardPass:
         """One pass over `window`, with whatever lies outside `room` painted over."""
         pixels = self._pixels(picture, window, room)
         names = ["vector", "confidences", "heat", "appearances", "features"]
@@ -127,16 +127,18 @@ class Parser(Network):
         vector, confidences, scores, appearances, features, *other = self.run(pixels, names)
         heat = self._heat(scores, confidences, window)
         presence, classes = other[0] if other else confidences, scores.argmax(axis=-1)
-        look = Look(pixels, vector, confidences, presence, heat, classes, appearances, features)
+        look = ForwardPass(
+            pixels, vector, confidences, presence, heat, classes, appearances, features
+        )
         if (seen := find_person(look.classes > 0, look.classes == self._hair)) is None:
             return look
         beside = seen.room.within(window)
         left = max(room.left, beside.left) if seen.room.left > 0 else room.left
         right = min(room.right, beside.right) if seen.room.right < 1 else room.right
         room = room._replace(left=left, right=right) if left < right else room
-        return replace(look, sighting=Sighting(seen.box.within(window), room))
+        return replace(look, detection=Detection(seen.box.within(window), room))
 
-    def describe(self, look: Look) -> Outfit:
+    def describe(self, look: ForwardPass) -> Outfit:
         cells = np.bincount(look.classes.ravel(), minlength=len(self.labels))
         # A garment that covers much of the body is there, even when its name is in doubt.
         sureness = look.presence + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
@@ -167,7 +169,7 @@ class Parser(Network):
         return Outfit(
             vector=look.vector,
             garments=tuple(sorted(garments, key=lambda garment: -garment.area)),
-            box=look.sighting.box.clipped() if look.sighting and garments else WHOLE,
+            box=look.detection.box.clipped() if look.detection and garments else WHOLE,
             labels=self.labels,
             confidences=look.confidences,
             heat=look.heat,
@@ -183,11 +185,11 @@ class Parser(Network):
         gate = np.log(np.maximum(confidences, 1e-12)) * self.config.gated
         return Heat(scores, np.arange(len(self.labels)), gate, window)
 
-    def _traced(self, picture: Picture, look: Look) -> Heat:
+    def _traced(self, picture: Picture, look: ForwardPass) -> Heat:
         """Closely framed, whole and in parts. The tower is slow, so its scout does that."""
-        if look.sighting is None or self.config.as_in_paper:  # the paper's looks only once
+        if look.detection is None or self.config.as_in_paper:  # the paper's looks only once
             return look.heat
-        person, cells = look.sighting, _TRACED_CELLS
+        person, cells = look.detection, _TRACED_CELLS
         if self._scout:
             scouted = _translated(
                 self._scout._traced(picture, look), self._scout.labels, self.labels

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retrieval.parsing.labels import OUTFIT_CLASSES
+from retrieval.taxonomy import OUTFIT_CLASSES
 
 # What a photo without any outfit garment is about, such as a shop's photo of one shoe.
 LONE_ITEMS = ("shoes", "bag", "hat")

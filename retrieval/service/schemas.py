@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from retrieval import Hit
-from retrieval.index.query import SearchOptions
+from retrieval.search.query import SearchOptions
 
 
 class SearchParameters(BaseModel):

@@ -12,16 +12,16 @@ from fastapi.security import HTTPBearer
 
 from retrieval import Collection, IndexedPhoto, OutfitError
 from retrieval.files import printable
-from retrieval.index.manifest import NoIndexError
-from retrieval.index.query import QueryPhoto
-from retrieval.index.snapshot import DamagedFileError
-from retrieval.index.view import UnknownPhotoError
 from retrieval.loopback import is_loopback
 from retrieval.parallel import usable_cores
 from retrieval.photos.reader import read_picture
 from retrieval.photos.thumbnails import data_address, thumbnail
+from retrieval.search.query import QueryPhoto
+from retrieval.search.view import UnknownPhotoError
 from retrieval.service.guard import Guard
 from retrieval.service.schemas import Parse, ParsedGarment, Photo, SearchParameters
+from retrieval.storage.manifest import NoIndexError
+from retrieval.storage.snapshot import DamagedFileError
 
 _MASK_SIDE = 1024
 

@@ -13,17 +13,23 @@ from torch import Tensor, nn
 from retrieval.attributes.files import photo_of, read_labels
 from retrieval.attributes.keys import VALUES, output_labels, output_spans
 from retrieval.attributes.scoring import score
+from retrieval.datasets import Example
+from retrieval.datasets.checks import checked
 from retrieval.errors import OutfitError
-from retrieval.parsing.config import ModelConfig
+from retrieval.models.config import ModelConfig
 from retrieval.progress import SILENT, Progress
 from retrieval.training import batches
-from retrieval.training.backbones import TimmBackbone, build_backbone, conv_block, input_size
-from retrieval.training.datasets import Example
+from retrieval.training.augmentation.views import Viewer, ViewMix
 from retrieval.training.export import save_model
 from retrieval.training.loop import Schedule, choose_device, fit
+from retrieval.training.networks.backbones import (
+    TimmBackbone,
+    build_backbone,
+    conv_block,
+    input_size,
+)
 from retrieval.training.recipe import DEFAULT_BACKBONE
-from retrieval.training.samples import SampleStore, checked
-from retrieval.training.views import Viewer, ViewMix
+from retrieval.training.samples import SampleStore
 from retrieval.training.workspace import clear_workspace, open_workspace
 
 _WIDTH = 128

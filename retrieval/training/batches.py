@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from retrieval.files import write_atomically
+from retrieval.models.hub import SIGLIP
+from retrieval.models.runtime import open_session
 from retrieval.parallel import batched, map_in_order
 from retrieval.progress import Progress
-from retrieval.runtime import open_session
-from retrieval.spaces.hub import SIGLIP
+from retrieval.training.augmentation.views import Viewer
 from retrieval.training.losses import Targets
 from retrieval.training.samples import SampleStore
-from retrieval.training.views import Viewer
 
 Arrays = dict[str, np.ndarray]
 ViewSource = Callable[[int], Arrays]  # the nth view of an endless, fixed sequence

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import torch
 
 from retrieval.training.batches import Batch
-from retrieval.training.embedding import FEATURE_DIMS, pool_by_class, principal_axes
-from retrieval.training.network import ParserNet
+from retrieval.training.networks.embedding import FEATURE_DIMS, pool_by_class, principal_axes
+from retrieval.training.networks.parser import ParserNet
 
 
 @torch.no_grad()

@@ -7,15 +7,15 @@ import numpy as np
 from PIL import Image
 from scipy.optimize import minimize
 
+from retrieval.datasets import Example
+from retrieval.models.config import CrfParameters
 from retrieval.parallel import map_in_order
 from retrieval.parsing import crf
-from retrieval.parsing.config import CrfParameters
 from retrieval.parsing.heat import Heat
-from retrieval.parsing.labels import IGNORE
 from retrieval.parsing.parser import Parser
 from retrieval.photos.reader import read_picture
 from retrieval.progress import Progress
-from retrieval.training.datasets import Example
+from retrieval.taxonomy import IGNORE
 
 _MOST_PHOTOS = 40
 _SIDE = crf.SIDE // 2  # four times as quick

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
-from retrieval.parsing.config import GRAPH_FILE, WEIGHTS_FILE, ModelConfig
-from retrieval.runtime import BATCH_AXIS
-from retrieval.training.backbones import TOWER_GRID, TOWER_TAPS, TOWER_WIDTH
-from retrieval.training.fcn import presence_logits
-from retrieval.training.network import ParserNet
+from retrieval.models.config import GRAPH_FILE, WEIGHTS_FILE, ModelConfig
+from retrieval.models.runtime import BATCH_AXIS
+from retrieval.training.networks.backbones import TOWER_GRID, TOWER_TAPS, TOWER_WIDTH
+from retrieval.training.networks.parser import ParserNet
+from retrieval.training.paper.fcn import presence_logits
 
 
 class ServedParser(nn.Module):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional
 
-from retrieval.parsing.labels import IGNORE
-from retrieval.training.network import Prediction
+from retrieval.taxonomy import IGNORE
+from retrieval.training.networks.parser import Prediction
 
 _TEMPERATURE = 2
 

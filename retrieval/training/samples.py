@@ -10,18 +10,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from retrieval.errors import OutfitError
+from retrieval.datasets.examples import Example, tags_of
+from retrieval.datasets.lookbook import draw_figure
 from retrieval.files import replacing
 from retrieval.parallel import map_in_order
 from retrieval.parsing.framing import frame
-from retrieval.parsing.labels import CLASSES, IGNORE
-from retrieval.parsing.lookbook import draw_figure
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE, Box
-from retrieval.photos.reader import Picture, read_picture, source_name
+from retrieval.photos.reader import Picture, read_picture
 from retrieval.progress import Progress
-from retrieval.training.datasets.examples import Example, tags_of
-from retrieval.training.views import Sample, box_of
+from retrieval.taxonomy import CLASSES, IGNORE
+from retrieval.training.augmentation.views import Sample, box_of
 
 _DRAWN_SEEDS = 1_000_000  # clear of the demo's and the tests' figures
 _MEMORY = 4e9  # bytes of decoded samples kept
@@ -34,29 +33,6 @@ def drawn_examples(count: int) -> list[Example]:
         figure.image.save(file, "JPEG", quality=92)
         examples.append(Example(f"drawn-{seed}", "drawn", file.getvalue(), figure.mask.copy))
     return examples
-
-
-def checked(examples: Sequence[Example], progress: Progress) -> list[Example]:
-    """Read every photo and mask once, so that faults are named before training starts."""
-
-    def fault(example: Example) -> str | None:
-        try:
-            size = read_picture(example.photo, 32).size
-            mask = example.read_mask() if example.read_mask else None
-        except OutfitError as error:
-            return str(error)
-        if mask is not None and mask.shape[::-1] != size:
-            return (
-                f"The mask of {source_name(example.photo)} is {mask.shape[1]}x{mask.shape[0]}, but "
-                f"the upright photo is {size[0]}x{size[1]}. Save it at the photo's size."
-            )
-        return None
-
-    results = progress.track(map_in_order(fault, examples), "Checking", len(examples))
-    if faults := [message for message in results if message]:
-        more = f" {len(faults) - 5} more files have faults." if len(faults) > 5 else ""
-        raise OutfitError(" ".join(faults[:5]) + more)
-    return list(examples)
 
 
 class SampleStore:
@@ -117,8 +93,8 @@ class SampleStore:
         known = np.where(sample.tags == 1, 1 / (look.confidences + 0.01), 1e-4)
         gate = look.heat.gate + np.log(np.where(np.isnan(sample.tags), 1, known))
         mask = look.heat.regated(gate).mask(picture.size)
-        if look.sighting and not sample.box and not sample.lone:
-            left, _, right, _ = look.sighting.room.whole_pixels(picture.size)
+        if look.detection and not sample.box and not sample.lone:
+            left, _, right, _ = look.detection.room.whole_pixels(picture.size)
             mask[:, :left] = mask[:, right:] = IGNORE  # other people
         ungated = look.heat.regated(0).scores.transpose(2, 0, 1)
         classes, rows, columns = ungated.shape

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
-from retrieval.parsing.config import ModelConfig
+from retrieval.models.config import ModelConfig
 from retrieval.training.loop import Schedule
 from retrieval.training.losses import Lessons, joint_losses, pixel_losses, tag_losses
 from retrieval.training.recipe import PAPER, Recipe

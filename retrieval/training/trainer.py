@@ -6,8 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from retrieval.datasets import Dataset, Example, open_dataset
+from retrieval.datasets.checks import checked
+from retrieval.datasets.examples import UNCONFIRMED_SPLIT
 from retrieval.errors import OutfitError
-from retrieval.parsing.config import (
+from retrieval.models.config import (
     CONFIG_FILE,
     PYRAMID,
     SIGLIP_BACKBONE,
@@ -15,20 +18,17 @@ from retrieval.parsing.config import (
     ModelConfig,
     model_folder,
 )
-from retrieval.parsing.labels import CLASSES, MERGED_INTO, OUTFIT_CLASSES
 from retrieval.parsing.parser import Parser
 from retrieval.progress import SILENT, Progress
-from retrieval.training.backbones import TimmBackbone, input_size
+from retrieval.taxonomy import CLASSES, MERGED_INTO, OUTFIT_CLASSES
 from retrieval.training.calibration import calibrate
 from retrieval.training.crf_fitting import fit_crf
-from retrieval.training.datasets import Dataset, Example, open_dataset
-from retrieval.training.datasets.examples import UNCONFIRMED_SPLIT
+from retrieval.training.data import FULL, MIDDLE, SMALL, TrainingData
 from retrieval.training.export import read_weights, save_parser
-from retrieval.training.feed import FULL, MIDDLE, SMALL, Feed
 from retrieval.training.loop import choose_device, fit
-from retrieval.training.network import CLASS_LAYERS, ParserNet
+from retrieval.training.networks.backbones import TimmBackbone, input_size
+from retrieval.training.networks.parser import CLASS_LAYERS, ParserNet
 from retrieval.training.recipe import DEFAULT_BACKBONE, PAPER, PAPER_BACKBONE, Recipe
-from retrieval.training.samples import checked
 from retrieval.training.stages import Stage, plan_stages
 from retrieval.training.validation import validate
 from retrieval.training.workspace import clear_workspace, open_workspace
@@ -57,7 +57,7 @@ def train(
     earlier = model_folder(recipe.start_from) if recipe.start_from else None
     _network(config, earlier, pretrained)  # a bad backbone is refused before anything is written
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})
-    feed = Feed(recipe, config, examples, held_out, teacher, work, target, progress)
+    feed = TrainingData(recipe, config, examples, held_out, teacher, work, target, progress)
 
     def run(stage: Stage, start: Path | None, folder: Path, first_step: int) -> None:
         torch.manual_seed(recipe.seed)

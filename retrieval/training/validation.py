@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from retrieval.parsing.labels import IGNORE
+from retrieval.evaluation.metrics import confusion, parsing_scores, rank
 from retrieval.parsing.signature import SIGNATURE_DIMS
+from retrieval.taxonomy import IGNORE
 from retrieval.training.batches import Batch
 from retrieval.training.losses import tag_loss
-from retrieval.training.metrics import confusion, parsing_scores, rank
-from retrieval.training.network import ParserNet
+from retrieval.training.networks.parser import ParserNet
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ from typing import Any
 
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
-from retrieval.parsing.config import CONFIG_FILE
+from retrieval.models.config import CONFIG_FILE
 
 
 def open_workspace(out: Path, settings: dict[str, Any]) -> Path:

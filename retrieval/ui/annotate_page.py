@@ -10,8 +10,8 @@ from retrieval import OutfitError
 from retrieval.annotation.exchange import export_project
 from retrieval.annotation.workbench import Item, Workbench
 from retrieval.files import printable
-from retrieval.parsing.labels import palette
 from retrieval.photos.thumbnails import as_jpeg, data_address
+from retrieval.taxonomy import palette
 from retrieval.ui import widgets
 
 

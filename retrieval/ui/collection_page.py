@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from retrieval import Collection, OutfitError
-from retrieval.index.collection import update_index
+from retrieval.collection import update_index
 from retrieval.loopback import is_loopback
 from retrieval.progress import Meter, Progress, Task
 from retrieval.ui import widgets
@@ -29,7 +29,7 @@ def show(collection: Collection) -> None:
     for name in summary["damaged"]:
         widgets.notice(f"{name} is damaged. Run `outfit index` to repair it.")
     _indexing_form(collection.folder)
-    garments, colors, outfits = collection.view().wardrobe.counts()
+    garments, colors, outfits = collection.view().garments.counts()
     charts = {
         "Garments": garments.most_common(),
         "Colours": colors.most_common(),

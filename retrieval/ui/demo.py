@@ -10,8 +10,8 @@ import urllib.request
 from pathlib import Path
 from typing import IO, cast
 
-from retrieval.index.collection import update_index
-from retrieval.parsing.lookbook import write_lookbook
+from retrieval.collection import update_index
+from retrieval.datasets.lookbook import write_lookbook
 from retrieval.progress import Progress
 
 CCP_ARCHIVE = (

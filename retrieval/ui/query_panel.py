@@ -6,7 +6,7 @@ import streamlit as st
 
 from retrieval import Collection, IndexedPhoto, OutfitError
 from retrieval.errors import UnreadablePhotoError
-from retrieval.index.query import MOST_PHOTOS, QueryPhoto
+from retrieval.search.query import MOST_PHOTOS, QueryPhoto
 from retrieval.ui import state, widgets
 from retrieval.ui.state import Shown
 

@@ -6,9 +6,9 @@ import streamlit as st
 
 from retrieval import Collection, Hit, IndexedPhoto, OutfitError
 from retrieval.errors import UnreadablePhotoError
-from retrieval.index.export import hits_as_csv
-from retrieval.index.query import QueryPhoto
 from retrieval.parsing.colors import COLOR_NAMES
+from retrieval.search.export import hits_as_csv
+from retrieval.search.query import QueryPhoto
 from retrieval.ui import query_panel, state, widgets
 
 PAGE_SIZE = 24

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from retrieval import Collection, OutfitError
-from retrieval.index.manifest import NoIndexError
+from retrieval.storage.manifest import NoIndexError
 from retrieval.ui import collection_page, compare_page, search_page, state, widgets
 
 

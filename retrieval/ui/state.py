@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from retrieval import IndexedPhoto
-from retrieval.index.query import Analysis, SearchOptions
+from retrieval.search.query import Analysis, SearchOptions
 
 # Each is a widget's key, a parameter of the address, and (bar `page`) a search option.
 _DEFAULTS: dict[str, Any] = {

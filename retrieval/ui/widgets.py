@@ -14,8 +14,8 @@ from PIL import Image
 from retrieval import Hit, Outfit
 from retrieval.files import printable
 from retrieval.parallel import map_in_order
-from retrieval.parsing.labels import palette
 from retrieval.photos.thumbnails import as_jpeg, data_address, shrunk, thumbnail
+from retrieval.taxonomy import palette
 
 _STATIC = Path(__file__).with_name("static")
 _ICON = str(_STATIC / "icon.svg")

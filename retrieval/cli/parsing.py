@@ -1,0 +1,37 @@
+"""`outfit parse`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from retrieval.cli.console import TerminalProgress, plain, print_json
+from retrieval.cli.options import AsJson, Model, Tower
+
+if TYPE_CHECKING:
+    pass
+
+Words = list[str] | None
+
+
+def parse(
+    photos: Annotated[list[Path], Argument(help="Folders or photos.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the masks and labels.txt go.")],
+    model: Model = "fast",
+    crf: Annotated[bool, Option("--crf", help="Draw the masks to the photos' edges.")] = False,
+    tower: Tower = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write each photo's mask, a palette PNG of class numbers.
+
+    Example: outfit parse me.jpg --out masks --crf
+    """
+    from retrieval import Parser
+    from retrieval.parsing.mask_files import write_masks
+
+    written = write_masks(Parser(model), photos, out, TerminalProgress(), crf=crf)
+    if as_json:
+        return print_json([vars(entry) for entry in written])
+    for entry in written:
+        garments = ", ".join(f"{entry.colors[name]} {name}" for name in entry.garments)
+        print(plain(f"{entry.mask}: {garments or 'nothing wearable'}"))
