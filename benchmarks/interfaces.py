@@ -11,7 +11,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.commands import row
-from tests.serving import served, visiting
+from retrieval.testing.servers import served
 
 SECONDS = 60
 CLIENTS = 16
@@ -59,7 +59,9 @@ def app(indexes: dict[str, Path]) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for title, index in indexes.items():
-            with served("app", "--index", index) as address, visiting(browser, address) as page:
+            page = browser.new_page(viewport={"width": 1440, "height": 1000})
+            with served("app", "--index", index) as address, page:
+                page.goto(address)
                 times = []
                 for _ in range(9):
                     page.wait_for_timeout(600)

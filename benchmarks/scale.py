@@ -20,10 +20,10 @@ import faiss
 import numpy as np
 
 from benchmarks.commands import outfit
-from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection
 from retrieval.datasets.lookbook import write_lookbook
 from retrieval.search.query import Analysis
+from retrieval.testing.synthetic import fill, true_nearest
 
 FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red skirt"], ["red dress", "hat"]]
 SHARES = [0.5, 0.1, 0.01, 0.001, 0.0001]

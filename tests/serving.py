@@ -1,39 +1,20 @@
 """A real server process on loopback, and a browser page that may talk to nothing else."""
 
-import socket
-import subprocess
-import sys
-import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+from retrieval.testing import servers
+from retrieval.testing.servers import listening, until
 
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
-
-
-def listening(port, host="127.0.0.1"):
-    with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
+__all__ = ["listening", "served", "until", "visiting"]
 
 
 @contextmanager
-def served(*arguments, module="retrieval", port_option="--port", cwd=None, python=sys.executable):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [python, "-m", module, *map(str, arguments), port_option, str(port)]
-    with subprocess.Popen(command, cwd=cwd) as server:
-        try:
-            until(lambda: server.poll() is not None or listening(port))
-            assert server.poll() is None
-            assert not listening(port, "127.0.0.2"), "it listens on more than its own address"
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
+def served(*arguments, **options):
+    with servers.served(*arguments, **options) as address:
+        port = urlsplit(address).port
+        assert not listening(port, "127.0.0.2"), "it listens on more than its own address"
+        yield address
 
 
 @contextmanager

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.quality import Quality, vectors
 from retrieval import Collection, OutfitError, Parser
+from retrieval.datasets import open_dataset
 from retrieval.datasets.lookbook import draw_figure
 from retrieval.evaluation.metrics import rank
 from retrieval.evaluation.timm_space import TimmSpace
@@ -30,8 +30,10 @@ def test_the_fast_model_fits_its_size_limit():
 def test_shipped_models_keep_their_quality_on_validation(data, model, floor, request):
     if model == "best":
         request.getfixturevalue("hub")
-    quality = Quality(data, Parser(model), "val")
-    assert np.nanmean(rank(vectors(quality.parsed), quality.outfits).ndcg) > floor
+    parser, ccp = Parser(model), open_dataset(data / "ccp")
+    vectors = np.stack([parser.parse(example.photo).vector for example in ccp.split("val")])
+    outfits = np.array([ccp.outfit(example) for example in ccp.split("val")])
+    assert np.nanmean(rank(vectors, outfits).ndcg) > floor
 
 
 def test_only_a_small_or_off_centre_person_costs_a_second_look(monkeypatch):
@@ -133,7 +135,6 @@ def test_a_tower_folder_with_other_weights_is_refused(tmp_path, monkeypatch):
 def test_compare_scores_a_model_and_a_users_vectors(lookbook, outfit, tmp_path):
     import pandas as pd
 
-    from retrieval.datasets import open_dataset
     from retrieval.parsing.signature import set_signatures
 
     dataset = open_dataset(lookbook)

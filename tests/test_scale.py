@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import synthetic
-from benchmarks.synthetic import fill, true_nearest
 from retrieval import Collection, IndexedPhoto
 from retrieval.storage import vector_files
 from retrieval.storage import writer as store
+from retrieval.testing import synthetic
+from retrieval.testing.synthetic import fill, true_nearest
 
 
 @pytest.fixture

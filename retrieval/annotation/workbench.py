@@ -20,7 +20,7 @@ from retrieval.photos.reader import read_picture
 from retrieval.photos.thumbnails import shrunk
 from retrieval.photos.walk import walk_photos
 from retrieval.progress import Progress
-from retrieval.taxonomy import IGNORE, MERGED_INTO, NOT_WORN
+from retrieval.taxonomy import IGNORE, NOT_WORN, map_labels
 
 WORKING_SIDE = 1200  # larger photos are painted at this size, and saved at their own
 
@@ -186,10 +186,8 @@ class Workbench:
 
 def _translation(model_labels: Sequence[str], labels: Sequence[str]) -> np.ndarray:
     """The model's classes as the data set's. With no garment in common, all is background."""
-    numbers = {MERGED_INTO.get(name, name): n for n, name in reversed(list(enumerate(labels)))}
-    numbers |= {name: number for number, name in enumerate(labels)}
-    common = any(name in numbers for name in model_labels[1:] if name not in NOT_WORN)
-    return np.array([0, *(numbers.get(name, 0) * common for name in model_labels[1:])], np.uint8)
+    numbers = np.array([n or 0 for n in map_labels(model_labels, labels, finer=True)], np.uint8)
+    return numbers if numbers[~np.isin(model_labels, NOT_WORN)].any() else np.zeros_like(numbers)
 
 
 def _upright_copy(photo: Path) -> tuple[str, bytes]:

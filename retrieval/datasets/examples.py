@@ -9,7 +9,8 @@ import numpy as np
 from retrieval.errors import OutfitError
 from retrieval.photos.box import Box
 from retrieval.photos.reader import PhotoSource
-from retrieval.taxonomy import IGNORE, MERGED_INTO, OUTFIT_CLASSES
+from retrieval.progress import Progress
+from retrieval.taxonomy import IGNORE, MERGED_INTO, OUTFIT_CLASSES, map_labels
 
 SPLITS = ("train", "val", "test")
 UNCONFIRMED_SPLIT = "unconfirmed"  # would be `train`, had a person confirmed the mask
@@ -40,6 +41,7 @@ class Dataset:
     name: str
     labels: tuple[str, ...]
     examples: tuple[Example, ...]
+    unmapped: tuple[str, ...] = ()  # names in its files that are none of `labels`, so are ignored
 
     def split(self, name: str) -> list[Example]:
         """The photos of `train`, `val` or `test`, or `all` of them."""
@@ -54,14 +56,13 @@ class Dataset:
         return examples
 
     def relabelled(self, labels: tuple[str, ...]) -> "Dataset":
-        """The same photos under other labels: by name, else by merged name, else ignored."""
+        """The same photos under other labels. What maps to none of them is ignored."""
         if labels == self.labels:
             return self
-        numbers = {name: number for number, name in enumerate(labels)}
+        numbers = map_labels(self.labels, labels)
         lookup = np.full(256, IGNORE, np.uint8)
-        for old, name in enumerate(self.labels):
-            lookup[old] = numbers.get(name, numbers.get(MERGED_INTO.get(name, ""), IGNORE))
-        lookup[0] = 0
+        lookup[: len(numbers)] = [IGNORE if number is None else number for number in numbers]
+        lost = [name for name, number in zip(self.labels, numbers, strict=True) if number is None]
 
         def converted(example: Example) -> Example:
             if example.read_mask:
@@ -73,7 +74,15 @@ class Dataset:
                 example = replace(example, tags=np.array(tags, np.float32))
             return example
 
-        return Dataset(self.name, labels, tuple(map(converted, self.examples)))
+        examples = tuple(map(converted, self.examples))
+        return Dataset(self.name, labels, examples, (*self.unmapped, *lost))
+
+    def report_unmapped(self, progress: Progress) -> None:
+        if self.unmapped:
+            progress.note(
+                f"{self.name}: these labels match no class, so they are ignored: "
+                f"{', '.join(self.unmapped)}. To count one, give it the name of a class."
+            )
 
     def outfit(self, example: Example) -> np.ndarray:
         """(12,) booleans: which of OUTFIT_CLASSES the photo shows."""

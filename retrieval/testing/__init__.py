@@ -1,0 +1,1 @@
+"""Large made-up indexes and real server processes, for tests and benchmarks."""
