@@ -2,6 +2,14 @@
 
 from pathlib import Path
 
+import streamlit as st
+
+from retrieval.ui.guard import GUARD
 from retrieval.ui.site import show
 
-show(Path("index"))
+
+def main() -> None:
+    show(Path("index"))
+
+
+app = st.App(main, middleware=GUARD)

@@ -204,9 +204,9 @@ def test_both_ways_of_starting_have_the_same_settings():
 def test_older_hits_that_arrive_late_do_not_replace_newer_ones(browser):
     script = """async (source) => {
       const { default: draw } = await import("data:text/javascript," + encodeURIComponent(source));
-      for (const [made, name] of [[1, "first"], [3, "newest"], [2, "late"]]) {
+      for (const [stamp, name] of [[1, "first"], [3, "newest"], [2, "late"]]) {
         const cards = [{ id: name, name, garments: [], missing: [] }];
-        draw({ data: { cards, made }, parentElement: document.body });
+        draw({ data: { cards, stamp }, parentElement: document.body });
       }
     }"""
     with visiting(browser, "about:blank") as page:

@@ -3,6 +3,14 @@
 import sys
 from pathlib import Path
 
+import streamlit as st
+
+from retrieval.ui.guard import GUARD
 from retrieval.ui.site import show
 
-show(Path(sys.argv[1]))
+
+def main() -> None:
+    show(Path(sys.argv[1]))
+
+
+app = st.App(main, middleware=GUARD)

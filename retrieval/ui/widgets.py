@@ -20,6 +20,7 @@ from retrieval.taxonomy import palette
 _STATIC = Path(__file__).with_name("static")
 _ICON = str(_STATIC / "icon.svg")
 _PHOTO_SIDE = 640
+_STARTED = time.time() - time.monotonic()  # so stamps also rise across a restart
 
 Handler = Callable[[Any], None]
 
@@ -34,8 +35,11 @@ def notice(message: object) -> None:
     st.html(f'<p class="notice" role="alert">{html.escape(printable(message))}</p>')
 
 
-def mount(name: str, key: str, data: object, **handlers: Handler) -> None:
-    """Show static/<name>.js. Each handler receives the value of the event that it is named for."""
+def mount(name: str, key: str, data: dict[str, Any], **handlers: Handler) -> None:
+    """Show static/<name>.js. Each handler receives the value of the event that it is named for.
+
+    `data` gains a rising `stamp`, by which `latestOnly` in shared.js drops late updates.
+    """
 
     def callback(event: str) -> Callable[[], None]:
         def call() -> None:
@@ -46,7 +50,7 @@ def mount(name: str, key: str, data: object, **handlers: Handler) -> None:
 
     callbacks: dict[str, Any] = {f"on_{event}_change": callback(event) for event in handlers}
     component = st.components.v2.component(name, js=_source(name, "js"), css=_source(name, "css"))
-    component(key=key, data=data, **callbacks)
+    component(key=key, data=data | {"stamp": _STARTED + time.monotonic()}, **callbacks)
 
 
 def hit_grid(hits: Sequence[Hit], key: str, *, distances: bool, **handlers: Handler) -> None:
@@ -65,10 +69,7 @@ def hit_grid(hits: Sequence[Hit], key: str, *, distances: bool, **handlers: Hand
         }
         for hit, picture in zip(hits, pictures, strict=True)
     ]
-    data = st.session_state.get(f"{key}-data")
-    if not data or data["cards"] != cards:  # unchanged data is not drawn again
-        data = st.session_state[f"{key}-data"] = {"cards": cards, "made": time.time()}
-    mount("hits", key, data, **handlers)
+    mount("hits", key, {"cards": cards}, **handlers)
 
 
 def parsed_view(image: Image.Image, outfit: Outfit) -> dict[str, Any]:

@@ -33,10 +33,7 @@ function card(hit, send) {
   return make("article", { className: "hit" }, photo, make("header", {}, name, detail), chips);
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
-  // In a busy browser, the call with older hits can come after the one with newer.
-  if (data.made < parentElement.made) return;
-  parentElement.made = data.made;
+export default latestOnly(function ({ data, parentElement, setTriggerValue }) {
   const cards = data.cards.map((hit) => card(hit, setTriggerValue));
   const grid = make("div", { className: "grid" }, ...cards);
   const shown = data.cards.map(({ id }) => id).join();
@@ -44,4 +41,4 @@ export default function ({ data, parentElement, setTriggerValue }) {
   // New hits start from their first row, wherever the click that asked for them was.
   if (shown !== parentElement.shown && grid.getBoundingClientRect().top < 0) grid.scrollIntoView();
   parentElement.shown = shown;
-}
+});

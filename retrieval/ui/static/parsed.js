@@ -45,7 +45,7 @@ function listen(stage, mask, box, data, choose, send) {
   };
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default latestOnly(function ({ data, parentElement, setTriggerValue }) {
   const choose = (name) => setTriggerValue("garment", name === data.chosen ? "" : name);
   const mask = make("img", { className: "mask", src: data.mask, alt: "", draggable: false });
   const box = make("div", { className: "box" });
@@ -83,4 +83,4 @@ export default function ({ data, parentElement, setTriggerValue }) {
       data.search && data.crop && make("p", {}, hint),
     ),
   );
-}
+});

@@ -16,3 +16,13 @@ function replaceContent(parent, content) {
   content.classList.add("content");
   parent.append(content);
 }
+
+// In a busy browser, the call with an older update can come after the one with a newer.
+function latestOnly(draw) {
+  return (component) => {
+    const { data, parentElement } = component;
+    if (data.stamp < parentElement.stamp) return undefined;
+    parentElement.stamp = data.stamp;
+    return draw(component);
+  };
+}
