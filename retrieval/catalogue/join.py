@@ -120,26 +120,34 @@ def relink(store: "Store", given: Catalogue | None, progress: Progress) -> JoinR
         stored.linked_at == store.manifest.revision and snapshot.intact(stored.links)
     ):
         return None
-    elif not snapshot.intact(stored.file):
-        progress.note(str(DamagedFileError(store.folder / stored.file.name, _REMEDY)))
+    elif not snapshot.intact(stored.tables["metadata"]):
+        progress.note(str(DamagedFileError(store.folder / stored.tables["metadata"].name, _REMEDY)))
         return None
     else:
-        table, file, key = snapshot.table(stored.file, [KEY_COLUMN]), stored.file, stored.key
+        table, file, key = (
+            snapshot.table(stored.tables["metadata"], [KEY_COLUMN]),
+            stored.tables["metadata"],
+            stored.settings["key"],
+        )
     links, report = join(snapshot.paths(), table[KEY_COLUMN].to_pylist(), key)
     links_file = store.put_table("links", pa.table({"row": snapshot.rows, "metadata_row": links}))
-    store.change(catalogue=StoredCatalogue(file, key, links_file, store.manifest.revision))
+    store.change(
+        catalogue=StoredCatalogue(
+            {"metadata": file}, {"key": key}, links_file, store.manifest.revision
+        )
+    )
     return report
 
 
 def load(snapshot: Snapshot, stored: StoredCatalogue) -> tuple[pa.Table, np.ndarray]:
     """The stored table, and each photo's row in it or -1."""
-    if not snapshot.intact(stored.file):
-        raise DamagedFileError(snapshot.folder / stored.file.name, _REMEDY)
-    table = snapshot.table(stored.file)
+    if not snapshot.intact(stored.tables["metadata"]):
+        raise DamagedFileError(snapshot.folder / stored.tables["metadata"].name, _REMEDY)
+    table = snapshot.table(stored.tables["metadata"])
     if stored.linked_at == snapshot.manifest.revision and snapshot.intact(stored.links):
         links = as_numpy(snapshot.table(stored.links)["metadata_row"])
     else:  # a run is under way, or was cut short
-        links, _ = join(snapshot.paths(), table[KEY_COLUMN].to_pylist(), stored.key)
+        links, _ = join(snapshot.paths(), table[KEY_COLUMN].to_pylist(), stored.settings["key"])
     return table.drop_columns(KEY_COLUMN), links
 
 

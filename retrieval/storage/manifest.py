@@ -43,6 +43,13 @@ class VectorFiles:
 
 
 @dataclass(frozen=True)
+class Space:
+    table: str  # whose rows have these vectors
+    dims: int
+    fingerprint: str  # of the weights that made them
+
+
+@dataclass(frozen=True)
 class Source:
     path: str
     whole: bool  # False when only single photos of this folder were named
@@ -59,9 +66,11 @@ class StoredModel:
 
 @dataclass(frozen=True)
 class StoredCatalogue:
-    file: StoredFile
-    key: str
-    links: StoredFile
+    """The user's table. Only the catalogue package knows what its parts mean."""
+
+    tables: dict[str, StoredFile]
+    settings: dict[str, str]
+    links: StoredFile  # between the tables and the photos
     linked_at: int  # the manifest's `revision` when `links` was computed
 
 
@@ -92,7 +101,7 @@ class Manifest:
         files = [part.file for part in self.segments]
         files += [file for space in self.vectors.values() for file in space.files]
         files += [self.skipped] if self.skipped else []
-        files += [self.catalogue.file, self.catalogue.links] if self.catalogue else []
+        files += [*self.catalogue.tables.values(), self.catalogue.links] if self.catalogue else []
         return files
 
     def file_names(self) -> set[str]:
@@ -160,9 +169,18 @@ def _from_fields(fields: dict[str, Any]) -> Manifest:
             for name, entry in fields["vectors"].items()
         },
         "skipped": fields["skipped"] and StoredFile(**fields["skipped"]),
-        "catalogue": fields["catalogue"] and StoredCatalogue(**with_files(fields["catalogue"])),
+        "catalogue": fields["catalogue"] and _catalogue(with_files(fields["catalogue"])),
     }
     manifest = Manifest(**fields | nested)
     if any(Path(name).name != name for name in manifest.file_names()):
         raise ValueError("a file outside the index")
     return manifest
+
+
+def _catalogue(fields: dict[str, Any]) -> StoredCatalogue:
+    if "file" in fields:
+        tables, settings = {"metadata": fields["file"]}, {"key": fields["key"]}
+    else:
+        tables = {name: StoredFile(**file) for name, file in fields["tables"].items()}
+        settings = fields["settings"]
+    return StoredCatalogue(tables, settings, fields["links"], fields["linked_at"])

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from retrieval.files import printable
-from retrieval.parsing.colors import Color
+from retrieval.parsing.colors import MAIN_COLORS, Color
 from retrieval.parsing.outfit import APPEARANCE_DIMS, Attribute, Garment
 from retrieval.photos.box import Box
 from retrieval.photos.walk import PhotoFile
+from retrieval.storage.arrays import as_numpy as as_numpy
 
-GLANCE_SIDE = 6
+GLANCE_SIDE = HASH_SIDE = 6  # a perceptual hash is the photo at this size, in RGB
 
 _COLOR = pa.struct(
     [("name", pa.string()), *((part, pa.float32()) for part in ("l", "a", "b", "share"))]
@@ -50,6 +51,54 @@ _CONTENT_SCHEMA = pa.schema(
         ("attributes", pa.list_(_ATTRIBUTE)),
     ]
 )
+
+PHOTOS, PEOPLE, GARMENTS, TAGS = "photos", "people", "garments", "tags"
+PARENT_COLUMNS = {PEOPLE: "photo", GARMENTS: "person", TAGS: "garment"}
+COLOR_COLUMNS = tuple(f"color_{rank + 1}" for rank in range(MAIN_COLORS))
+_BOX = pa.list_(pa.float32(), 4)
+SCHEMAS = {
+    PHOTOS: pa.schema(
+        {
+            "row": pa.int64(),
+            "source": pa.int32(),
+            "path": pa.string(),
+            "path_bytes": pa.binary(),
+            "size": pa.int64(),
+            "modified_ns": pa.int64(),
+            "version": pa.string(),
+            "sha256": pa.string(),
+            "perceptual_hash": pa.binary(3 * HASH_SIDE**2),
+            "width": pa.int32(),
+            "height": pa.int32(),
+            "captured": pa.timestamp("ms"),
+            "attributes": pa.list_(_ATTRIBUTE),
+        }
+    ),
+    PEOPLE: pa.schema({"row": pa.int64(), "photo": pa.int64(), "box": _BOX, "worn": pa.bool_()}),
+    GARMENTS: pa.schema(
+        {
+            "row": pa.int64(),
+            "person": pa.int64(),
+            "name": pa.string(),
+            "confidence": pa.float32(),
+            "area": pa.float32(),
+            "box": _BOX,
+            **dict.fromkeys(COLOR_COLUMNS, pa.string()),
+            "color_shares": pa.list_(pa.float32(), MAIN_COLORS),
+            "color_labs": pa.list_(pa.float32(), 3 * MAIN_COLORS),
+            "appearance": pa.list_(pa.float16(), APPEARANCE_DIMS),
+        }
+    ),
+    TAGS: pa.schema(
+        {
+            "row": pa.int64(),
+            "garment": pa.int64(),
+            "key": pa.string(),
+            "value": pa.string(),
+            "confidence": pa.float32(),
+        }
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,20 +167,6 @@ def full_path(source: str, path: str, path_bytes: bytes | None) -> str:
 
 def vectors_to_arrow(vectors: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
-
-
-def as_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """A column of numbers, or of equal lists of them, without nulls.
-
-    Arrow's own `to_numpy` imports pandas, which would double the time of a cold search.
-    """
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    if pa.types.is_fixed_size_list(array.type):
-        return as_numpy(array.flatten()).reshape(len(array), array.type.list_size)
-    if pa.types.is_boolean(array.type):
-        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
-        return bits[array.offset : array.offset + len(array)].view(bool)
-    return np.from_dlpack(array)
 
 
 def garment_from_fields(fields: dict[str, Any]) -> Garment:

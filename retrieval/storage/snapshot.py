@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +16,33 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from retrieval.errors import OutfitError
+from retrieval.parsing.colors import Color
+from retrieval.parsing.outfit import Attribute, Garment
 from retrieval.parsing.parser import Parser
+from retrieval.photos.box import Box
+from retrieval.storage import migrations
+from retrieval.storage.arrays import as_numpy, whole
 from retrieval.storage.manifest import (
     MANIFEST_FILE,
     Manifest,
     Segment,
+    Space,
     StoredFile,
     StoredModel,
     parse_manifest,
     read_manifest_bytes,
 )
-from retrieval.storage.schema import Skipped, as_numpy, full_path, vector_column
+from retrieval.storage.schema import (
+    COLOR_COLUMNS,
+    GARMENTS,
+    PEOPLE,
+    PHOTOS,
+    TAGS,
+    Skipped,
+    full_path,
+    vector_column,
+)
+from retrieval.storage.table import Table
 
 _PATH_COLUMNS = ["source", "path", "path_bytes"]
 
@@ -49,6 +65,16 @@ class Snapshot:
         self._files = {file.name: _opened(folder / file.name) for file in manifest.files()}
         self._columns: dict[tuple[str, str], pa.Array] = {}
         self._lock = threading.Lock()
+        parts = _Parts(self)
+        self.photos = Table(PHOTOS, parts)
+        self.people = Table(PEOPLE, parts, self.photos)
+        self.garments = Table(GARMENTS, parts, self.people)
+        self.tags = Table(TAGS, parts, self.garments)
+        self.tables = {t.name: t for t in (self.photos, self.people, self.garments, self.tags)}
+        self.spaces = {
+            name: Space(PEOPLE if name == "outfit" else PHOTOS, dims, "")
+            for name, dims in manifest.spaces.items()
+        }
 
     @classmethod
     def open(cls, folder: Path, known: "Snapshot | None" = None) -> "Snapshot":
@@ -155,6 +181,48 @@ class Snapshot:
                 first = rows.searchsorted(from_row)
                 yield rows[first:], as_numpy(self.read(segment, [column])[column])[first:]
 
+    def vectors_at(self, space: str, positions: np.ndarray) -> np.ndarray:
+        """(N, D) float32 for positions in the space's table; zero where a row has none yet."""
+        found = np.zeros((len(positions), self.spaces[space].dims), np.float32)
+        rows = self.rows[positions]
+        for stored_rows, vectors in self.vectors(space):
+            here = np.isin(rows, stored_rows)
+            found[here] = vectors[stored_rows.searchsorted(rows[here])]
+        return found
+
+    def vector(self, space: str, position: int) -> np.ndarray | None:
+        """(D,) float32 for a position in the space's table, or None if it has none yet."""
+        stored = self.whole_row(position).get(vector_column(space))
+        return None if stored is None else np.array(stored, np.float32)
+
+    def garments_of(self, person: int) -> tuple[Garment, ...]:
+        """What the parser said, largest first; without the row that stands for no garment."""
+        named = (n for n in self.garments.children(person) if self.garments.value(n, "name"))
+        return tuple(map(self._garment, named))
+
+    def _garment(self, position: int) -> Garment:
+        cell = partial(self.garments.value, position)
+        labs, shares = cell("color_labs"), cell("color_shares")
+        colors = (
+            Color(name, tuple(labs[3 * rank : 3 * rank + 3]), shares[rank])
+            for rank, column in enumerate(COLOR_COLUMNS)
+            if (name := cell(column))
+        )
+        tags = (
+            Attribute(*(self.tags.value(n, column) for column in ("key", "value", "confidence")))
+            for n in self.tags.children(position)
+        )
+        return Garment(
+            cell("name"),
+            cell("confidence"),
+            cell("area"),
+            tuple(colors),
+            np.array(cell("appearance"), np.float16),
+            Box(*cell("box")),
+            self.vector("look", position) if "look" in self.spaces else None,
+            tuple(tags),
+        )
+
     def has_space(self, space: str) -> np.ndarray:
         segments = self.manifest.segments
         present = np.array([space in segment.spaces for segment in segments], bool)
@@ -168,6 +236,31 @@ class Snapshot:
             )
             for entry in (json.loads(content[:]) if content else [])
         ]
+
+
+class _Parts:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._segments = snapshot, snapshot.manifest.segments
+        self._columns: dict[tuple[str, int, str], pa.Array] = {}
+
+    def sizes(self, table: str) -> list[int]:
+        if table == GARMENTS:
+            return self._garment_counts
+        return [0 if table == TAGS else segment.rows for segment in self._segments]
+
+    @cached_property
+    def _garment_counts(self) -> list[int]:
+        return [migrations.garment_count(partial(self._snapshot.column, s)) for s in self._segments]
+
+    def read(self, table: str, number: int, columns: list[str]) -> pa.Table:
+        first = sum(self._garment_counts[:number]) if table == GARMENTS else 0
+        read = partial(self._snapshot.column, self._segments[number])
+        return migrations.converted(table, columns, read, first)
+
+    def column(self, table: str, number: int, name: str) -> pa.Array:
+        if (key := (table, number, name)) not in self._columns:
+            self._columns[key] = whole(self.read(table, number, [name])[name])
+        return self._columns[key]
 
 
 def stored_parser(folder: Path, model: StoredModel) -> Parser:

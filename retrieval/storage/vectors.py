@@ -35,15 +35,15 @@ class VectorSearch:
                 snapshot.folder / entry.files[contents.index(None)].name,
             )
         self._tail = flat_index(snapshot, space, entry.below_row if entry and self._base else 0)
-        self._last: tuple[np.ndarray, _Selection] | None = None
+        self._selections: dict[int, tuple[np.ndarray, _Selection]] = {}
 
     def nearest(
         self, query: np.ndarray, k: int, allowed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Positions and distances of the nearest `k` among `allowed`, (rows,) booleans."""
-        last = self._last
-        if last is None or last[0] is not allowed:
-            last = self._last = (allowed, _Selection(self._snapshot, allowed))
+        if (last := self._selections.get(id(allowed))) is None:
+            last = (allowed, _Selection(self._snapshot, allowed))
+            self._selections = dict([*self._selections.items(), (id(allowed), last)][-16:])
         selection, queries = last[1], np.ascontiguousarray(query[None], np.float32)
         exact = faiss.SearchParameters(sel=selection.selector)
         found = [self._tail.search(queries, k, params=exact)]

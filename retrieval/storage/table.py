@@ -1,0 +1,148 @@
+"""One table of a snapshot, read across its segments as if it were one piece."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from retrieval.storage.arrays import as_numpy, whole
+from retrieval.storage.schema import PARENT_COLUMNS, SCHEMAS
+
+
+class Parts(Protocol):
+    """The segments' parts of each table."""
+
+    def sizes(self, table: str) -> list[int]: ...
+
+    def read(self, table: str, number: int, columns: list[str]) -> pa.Table: ...
+
+    def column(self, table: str, number: int, name: str) -> pa.Array:
+        """Kept in memory once read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column of text with few different values."""
+
+    codes: np.ndarray  # (N,) int16, each a place in `names`
+    names: tuple[str, ...]
+
+    def is_in(self, *wanted: str) -> np.ndarray:
+        """(N,) booleans."""
+        codes = [code for code, name in enumerate(self.names) if name in wanted]
+        found = np.zeros(len(self.codes), bool)
+        for code in codes:  # quicker than a look-up, which widens every code to 64 bits
+            found |= self.codes == code
+        return found
+
+
+class Table:
+    """Rows are addressed by position, from 0 to `len`. A parent's children are adjacent."""
+
+    def __init__(self, name: str, parts: Parts, parent: "Table | None" = None) -> None:
+        self.name, self._parts, self._parent = name, parts, parent
+        self._columns: dict[str, np.ndarray] = {}
+        self._categories: dict[str, Categories] = {}
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The position of each segment's first row, then the length."""
+        return list(accumulate(self._parts.sizes(self.name), initial=0))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """(N,) row numbers, which rise with the position and stay the same across commits."""
+        return self.column("row")
+
+    def column(self, name: str) -> np.ndarray:
+        """A whole column of numbers, (N,) or (N, D). It is read once; do not change it."""
+        if name not in self._columns:
+            self._columns[name] = self._gathered(name)
+        return self._columns[name]
+
+    def categories(self, name: str) -> Categories:
+        """A whole column of text, such as the garments' classes. It is read once."""
+        if name not in self._categories:
+            codes, names = np.empty(len(self), np.int16), dict[str, int]()
+            for positions, part in self.batches([name]):
+                text = whole(part[name])
+                if not pa.types.is_dictionary(text.type):
+                    text = text.dictionary_encode()
+                known = [names.setdefault(n, len(names)) for n in text.dictionary.to_pylist()]
+                codes[positions] = np.array(known, np.int16).take(as_numpy(text.indices))
+            self._categories[name] = Categories(codes, tuple(names))
+        return self._categories[name]
+
+    def arrow(self, name: str) -> pa.ChunkedArray:
+        """A whole column of any type, a chunk for each segment. It is read once."""
+        chunks = [self._parts.column(self.name, n, name) for n in range(len(self.starts) - 1)]
+        return pa.chunked_array(chunks, None if chunks else SCHEMAS[self.name].field(name).type)
+
+    def batches(self, columns: list[str]) -> Iterator[tuple[slice, pa.Table]]:
+        """Positions and their columns, a segment at a time. Nothing is kept."""
+        for number, (start, end) in enumerate(zip(self.starts, self.starts[1:], strict=False)):
+            if end > start:
+                yield slice(start, end), self._parts.read(self.name, number, columns)
+
+    def take(self, name: str, positions: np.ndarray) -> np.ndarray:
+        """A column of numbers at rising positions, without keeping the rest of it."""
+        return self._gathered(name, positions)
+
+    def value(self, position: int, name: str) -> Any:
+        """One cell as a Python value. Only its own segment is read."""
+        number, offset = self.locate(position)
+        return self._parts.column(self.name, number, name)[offset].as_py()
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """(N,) int32: for each row, the position of its photo, person or garment."""
+        assert self._parent is not None
+        parents, column = np.empty(len(self), np.int32), PARENT_COLUMNS[self.name]
+        for positions, part in self.batches([column]):
+            number = self.locate(positions.start)[0]
+            rows = as_numpy(self._parts.column(self._parent.name, number, "row"))
+            owners = as_numpy(part[column])
+            gapless = rows[-1] - rows[0] == len(rows) - 1
+            offsets = owners - rows[0] if gapless else rows.searchsorted(owners)
+            parents[positions] = offsets + self._parent.starts[number]
+        return parents
+
+    def parent(self, position: int) -> int:
+        """One of `parents`. Only its own segment is read."""
+        assert self._parent is not None
+        number, owner = self.locate(position)[0], self.value(position, PARENT_COLUMNS[self.name])
+        rows = as_numpy(self._parts.column(self._parent.name, number, "row"))
+        return self._parent.starts[number] + int(rows.searchsorted(owner))
+
+    def children(self, parent: int) -> range:
+        """The positions in this table that belong to a position in the parent table."""
+        assert self._parent is not None
+        number, row = self._parent.locate(parent)[0], self._parent.value(parent, "row")
+        owners = as_numpy(self._parts.column(self.name, number, PARENT_COLUMNS[self.name]))
+        first, end = owners.searchsorted([row, row + 1]).tolist()
+        return range(self.starts[number] + first, self.starts[number] + end)
+
+    def locate(self, position: int) -> tuple[int, int]:
+        """The segment's number, and the offset within it."""
+        number = bisect_right(self.starts, position) - 1
+        return number, int(position) - self.starts[number]
+
+    def _gathered(self, name: str, positions: np.ndarray | None = None) -> np.ndarray:
+        like = as_numpy(pa.nulls(0, SCHEMAS[self.name].field(name).type))
+        bounds = self.starts if positions is None else positions.searchsorted(self.starts)
+        gathered = np.empty((bounds[-1], *like.shape[1:]), like.dtype)
+        for number, (first, end) in enumerate(pairwise(bounds)):
+            if end > first:
+                part = as_numpy(self._parts.read(self.name, number, [name])[name])
+                if positions is not None:
+                    part = part[positions[first:end] - self.starts[number]]
+                gathered[first:end] = part
+        return gathered
