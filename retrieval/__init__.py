@@ -5,20 +5,39 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from retrieval.collection import Collection
-    from retrieval.errors import OutfitError
+    from retrieval.errors import OutfitError, UnknownPhotoError
     from retrieval.parsing.outfit import Outfit
     from retrieval.parsing.parser import Parser
-    from retrieval.search.query import Hit, IndexedPhoto
+    from retrieval.search.options import SearchOptions
+    from retrieval.search.query import Analysis, IndexedPhoto
+    from retrieval.search.results import Hit, Hits, ShopResult
 
-__all__ = ["Collection", "Hit", "IndexedPhoto", "Outfit", "OutfitError", "Parser"]
+__all__ = [
+    "Analysis",
+    "Collection",
+    "Hit",
+    "Hits",
+    "IndexedPhoto",
+    "Outfit",
+    "OutfitError",
+    "Parser",
+    "SearchOptions",
+    "ShopResult",
+    "UnknownPhotoError",
+]
 
 _HOMES = {
+    "Analysis": "search.query",
     "Collection": "collection",
-    "Hit": "search.query",
+    "Hit": "search.results",
+    "Hits": "search.results",
     "IndexedPhoto": "search.query",
     "Outfit": "parsing.outfit",
     "OutfitError": "errors",
     "Parser": "parsing.parser",
+    "SearchOptions": "search.options",
+    "ShopResult": "search.results",
+    "UnknownPhotoError": "errors",
 }
 
 

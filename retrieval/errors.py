@@ -7,6 +7,21 @@ from contextlib import contextmanager
 class OutfitError(Exception):
     """A request that cannot be met. The message names the subject, the cause and the remedy."""
 
+    _as_written: str | None = None
+
+    @property
+    def message(self) -> str:
+        """With the command line's flags, where `str` may name Python's arguments."""
+        return self._as_written or str(self)
+
+    def reword(self, text: str) -> None:
+        if text != self.message:
+            self._as_written, self.args = self.message, (text, *self.args[1:])
+
+
+class UnknownPhotoError(OutfitError):
+    """No photo or product of the collection has this id."""
+
 
 class UnreadablePhotoError(OutfitError):
     """A file that cannot be turned into a picture."""

@@ -171,7 +171,7 @@ def test_csv_cells_stay_text(looks):
 
 
 def test_a_missing_space_is_answered_with_the_command(looks):
-    with pytest.raises(OutfitError, match="--also siglip"):
+    with pytest.raises(OutfitError, match=r"add\(also=.siglip.\)"):
         looks.search(text="floral dress")
     with pytest.raises(TypeError, match="wearing"):
         looks.search(waering="coat")

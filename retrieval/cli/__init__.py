@@ -63,7 +63,7 @@ def main() -> None:
     try:
         app(prog_name="outfit")
     except OutfitError as error:
-        say(f"Error: {error}")
+        say(f"Error: {error.message}")
         sys.exit(1)
     except OSError as error:
         say(f"Error: {error.filename or 'a file'}: {error.strerror}. Check the path and the disk.")

@@ -2,98 +2,64 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from retrieval.cli.console import print_json, print_table, say
+from retrieval.cli.console import plain, print_json, print_table, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
+from retrieval.cli.search_options import with_options_of
 
 if TYPE_CHECKING:
-    from retrieval import Hit
+    from retrieval import Hit, Hits
 
-Words = list[str] | None
+_WITHOUT_A_PHOTO = ("wearing", "without", "outfit", "where", "text")
 
 
+@with_options_of("search")
 def search(
     photos: Annotated[
         list[Path] | None, Argument(help="One photo, or several as a mood board.")
     ] = None,
     index: IndexFolder = DEFAULT_INDEX,
     k: Annotated[int, Option("-k", min=1, help="How many hits.")] = 10,
-    wearing: Annotated[
-        Words, Option("--with", metavar="GARMENT", help='Must show, as in "red coat".')
-    ] = None,
-    without: Annotated[Words, Option(metavar="GARMENT", help="Must not show.")] = None,
-    where: Annotated[
-        Words, Option(metavar="CONDITION", help='On your fields, as in "price<80".')
-    ] = None,
-    add: Annotated[
-        Words, Option(metavar="GARMENT", help="This look, but with this garment.")
-    ] = None,
-    drop: Annotated[
-        Words, Option(metavar="GARMENT", help="This look, but without this one.")
-    ] = None,
-    color_weight: Annotated[
-        float,
-        Option(
-            "--color-weight",
-            "--colour-weight",
-            min=0,
-            max=1,
-            help="0: any colours. 1: these colours.",
-        ),
-    ] = 0,
-    garment: Annotated[str | None, Option(help="Rank by the look of this one garment.")] = None,
-    text: Annotated[
-        str | None, Option(help="Free text; needs `outfit index --also siglip`.")
-    ] = None,
-    box: Annotated[
-        str | None, Option(metavar="L,T,R,B", help="Which person: in pixels, or in shares up to 1.")
-    ] = None,
-    group_by: Annotated[str | None, Option(metavar="FIELD", help="One hit for each value.")] = None,
-    space: Annotated[str | None, Option(help="outfit (the default), vgg-fc7 or siglip.")] = None,
+    *,
+    each: Annotated[bool, Option("--each", help="One search for each photo.")] = False,
     tower: Tower = None,
     as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Find the nearest outfits.
 
     Example: outfit search me.jpg --with "red coat" --without hat --where "price<80"
     """
-    if not (photos or wearing or without or where or text):
+    if not (photos or any(options[name] for name in _WITHOUT_A_PHOTO)):
         raise BadParameter("Give a photo, or one of --with, --without, --where and --text.")
-    try:
-        edges = [float(edge) for edge in box.split(",")] if box else None
-    except ValueError:
-        raise BadParameter(
-            "Write four numbers, as in 120,40,480,900.", param_hint="--box"
-        ) from None
+    if each and not photos:
+        raise BadParameter("--each makes one search for each photo. Give the photos.")
     from retrieval import Collection
 
-    hits = Collection.open(index).search(
-        photos,
-        k,
-        wearing=wearing or (),
-        without=without or (),
-        where=where or (),
-        add=add or (),
-        drop=drop or (),
-        color_weight=color_weight,
-        garment=garment,
-        text=text,
-        box=edges,
-        group_by=group_by,
-        space=space,
-    )
+    collection = Collection.open(index)
+    if not (each and photos):
+        hits = collection.search(photos, k, **options)
+        return print_json([hit.as_json() for hit in hits]) if as_json else _print_hits(hits)
+    results = list(zip(photos, collection.search_each(photos, k, **options), strict=True))
     if as_json:
-        print_json([hit.as_json() for hit in hits])
-    elif hits:
-        header = ["distance", "photo", "garments", "against the query" if photos else ""]
-        print_table(
-            header, ((f"{h.distance:.3f}", _shown_path(h), h.description, _why(h)) for h in hits)
+        return print_json(
+            [{"photo": p, "hits": [h.as_json() for h in hits]} for p, hits in results]
         )
-    else:
-        say("No photo matches. Try fewer filters.")
+    for photo, hits in results:
+        print(plain(photo))
+        _print_hits(hits)
+
+
+def _print_hits(hits: "Hits") -> None:
+    if not hits:
+        return say("No photo matches. Try fewer filters.")
+    header = ["distance", "photo", "garments", "against the query" * any(map(_why, hits))]
+    print_table(
+        header, ((f"{h.distance:.3f}", _shown_path(h), h.description, _why(h)) for h in hits)
+    )
 
 
 def _shown_path(hit: "Hit") -> str:

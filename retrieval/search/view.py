@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from retrieval.errors import OutfitError
+from retrieval.errors import UnknownPhotoError
+from retrieval.files import printable
+from retrieval.parsing.colors import COLOR_NAMES
 from retrieval.photos.box import Box
 from retrieval.search.garment_table import DESCRIPTIONS, GarmentTable
-from retrieval.search.query import Hit
+from retrieval.search.results import Choices, Hit
 from retrieval.search.vocabulary import Term, Vocabulary
 from retrieval.storage.schema import as_numpy
 from retrieval.storage.snapshot import DamagedFileError, Snapshot
 from retrieval.storage.vectors import VectorSearch
 
 ID_LENGTH = 16
-
-
-class UnknownPhotoError(OutfitError):
-    """No photo of the collection has this id."""
 
 
 class View:
@@ -101,6 +99,32 @@ class View:
             name: sorted(values.to_pylist()) for name, values in texts.items() if len(values) <= 50
         }
         return [f"{name}={value}" for name, values in few.items() for value in values]
+
+    @cached_property
+    def choices(self) -> Choices:
+        manifest = self.snapshot.manifest
+        return Choices(
+            garments=self.vocabulary.garments,
+            colors=list(COLOR_NAMES),
+            tags={},
+            spaces=list(manifest.spaces),
+            fields=list(self.fields),
+            conditions=self.suggested_conditions,
+            looks="look" in manifest.spaces,
+            model=manifest.model.fingerprint,
+        )
+
+    def thumbnail(self, position: int) -> bytes | None:
+        from retrieval.photos.thumbnails import thumbnail
+
+        content_id = self.snapshot.value(position, "sha256")[:ID_LENGTH]
+        return thumbnail(Path(self.snapshot.path(position)), content_id)
+
+    def without_paths(self, message: str) -> str:
+        message = printable(message).replace(printable(self.snapshot.folder), "the index")
+        for source in self.snapshot.sources:
+            message = message.replace(printable(source.path), "...")
+        return message
 
     def field_name(self, name: str) -> str:
         from retrieval.catalogue.conditions import Condition
