@@ -18,8 +18,8 @@ def launch(script: str, arguments: Sequence[object], port: int | None) -> None:
     """Run until interrupted. Flags outrank whatever the user's Streamlit settings say."""
     from streamlit.web.cli import main
 
-    port = _free_port(port)
-    threading.Thread(target=_announce, args=[port], daemon=True).start()
+    port = free_port(port)
+    threading.Thread(target=announce, args=[port], daemon=True).start()
     flags = {
         "server.address": _LOOPBACK,
         "server.port": port,
@@ -36,7 +36,7 @@ def launch(script: str, arguments: Sequence[object], port: int | None) -> None:
     main([*command, "--", *map(str, arguments)], prog_name="streamlit")
 
 
-def _free_port(wanted: int | None) -> int:
+def free_port(wanted: int | None) -> int:
     for port in [wanted] if wanted else range(_USUAL_PORT, _USUAL_PORT + 100):
         try:
             socket.create_server((_LOOPBACK, port)).close()
@@ -46,7 +46,7 @@ def _free_port(wanted: int | None) -> int:
     raise OutfitError(f"Port {wanted or _USUAL_PORT} cannot be used. Choose another with --port.")
 
 
-def _announce(port: int) -> None:
+def announce(port: int) -> None:
     while True:
         with socket.socket() as probe:
             if probe.connect_ex((_LOOPBACK, port)) == 0:
