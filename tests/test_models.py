@@ -38,9 +38,9 @@ def test_shipped_models_keep_their_quality_on_validation(data, model, floor, req
 
 def test_only_a_small_or_off_centre_person_costs_a_second_look(monkeypatch):
     parser, windows = Parser(), []
-    look = parser.look
+    look = parser.forward
     monkeypatch.setattr(
-        parser, "look", lambda p, window, room: windows.append(window) or look(p, window, room)
+        parser, "forward", lambda p, window, room: windows.append(window) or look(p, window, room)
     )
     figure = draw_figure(
         7, {"coat": "red", "top": "white", "pants": "blue", "boots": "black"}

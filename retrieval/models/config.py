@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE = "model.json", "model.onnx", "weights.safetensors"
 SHIPPED_MODELS = ("fast", "best")
+WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
 SIGLIP_BACKBONE = "siglip"
 PYRAMID = "pyramid"
 STAGES_FOLDER = "stages"  # in a model folder: one for each earlier stage of its training
@@ -41,6 +42,8 @@ class ModelConfig:
     decoder: str = PYRAMID  # or the paper's fcn-32s, fcn-16s or fcn-8s
     gated: bool = True  # whether it has an outfit encoder; the paper's first stages have none
     crf: dict[str, float] = field(default_factory=dict)  # CrfParameters; empty if never fitted
+    detects: bool = False  # whether it has the heads that find people and tell the kind of photo
+    augments_masks: bool = True  # whether `Parser.segment` adds test-time augmentation
     format: int = MODEL_FORMAT
 
     @property
@@ -61,6 +64,8 @@ class ModelConfig:
             fields = json.loads(path.read_bytes())
             if fields["format"] > MODEL_FORMAT:
                 raise OutfitError(f"{path} comes from a newer outfit-search. Upgrade to use it.")
+            if fields["format"] == 1:
+                fields["augments_masks"] = fields.get("decoder", PYRAMID) == PYRAMID
             return cls(**fields | {key: tuple(fields[key]) for key in ("labels", "input_size")})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise OutfitError(
@@ -71,7 +76,7 @@ class ModelConfig:
 def model_folder(choice: ModelChoice) -> Path:
     """`fast` and `best` are the shipped models; anything else is a folder."""
     if isinstance(choice, str) and choice in SHIPPED_MODELS:
-        return Path(__file__).parents[1] / "weights" / choice
+        return WEIGHTS_FOLDER / choice
     if not (Path(choice) / CONFIG_FILE).is_file():
         raise OutfitError(
             f"{os.fspath(choice)} is not a model: there is no {CONFIG_FILE} in it. "

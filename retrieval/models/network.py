@@ -1,4 +1,4 @@
-"""A model folder on ONNX Runtime, with the SigLIP tower under it if it has one."""
+"""A model folder on ONNX Runtime, behind its backbone."""
 
 import hashlib
 from functools import cached_property
@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from retrieval.errors import OutfitError
+from retrieval.models.backbones import Arrays, served_backbone
 from retrieval.models.config import CONFIG_FILE, GRAPH_FILE, ModelChoice, ModelConfig, model_folder
-from retrieval.models.hub import SIGLIP
 from retrieval.models.runtime import Session, open_session
 from retrieval.photos.box import Box
 from retrieval.photos.reader import Picture
@@ -24,6 +24,7 @@ class Network:
     def __init__(self, model: ModelChoice, device: str = "cpu") -> None:
         self.folder = model_folder(model)
         self.config = ModelConfig.load(self.folder)
+        self.backbone = served_backbone(self.config.backbone, device)
         self._device = device
         if self.config.task != self.task:
             raise OutfitError(
@@ -37,12 +38,12 @@ class Network:
 
     @cached_property
     def fingerprint(self) -> str:
-        content = b"".join(path.read_bytes() for path in self.files().values())
-        return hashlib.sha256(content).hexdigest()[:16]
+        return fingerprint_of(*(path.read_bytes() for path in self.files().values()))
 
     def load(self) -> Self:
         """Load the networks now, rather than at the first photo."""
-        _ = self._session, self.config.on_tower and self._tower
+        _ = self._session
+        self.backbone.load()
         return self
 
     def cut(self, picture: Picture, window: Box) -> Image.Image:
@@ -53,10 +54,18 @@ class Network:
 
     def run(self, pixels: np.ndarray, outputs: list[str]) -> list[np.ndarray]:
         """One picture at a time, since int8 results would depend on the rest of a batch."""
-        inputs = {"pixels": pixels[None]}
-        if self.config.on_tower:
-            inputs["tokens"], inputs["summary"] = self._tower.run(["tokens", "vector"], inputs)
+        inputs = self.backbone.inputs(pixels[None])
         return [output[0] for output in self._session.run(outputs, inputs)]
+
+    def run_all(self, pixels: np.ndarray) -> Arrays:
+        """As `run`: all the graph's inputs and outputs, by name."""
+        inputs = self.backbone.inputs(pixels[None])
+        outputs = zip(self._outputs, self._session.run(self._outputs, inputs), strict=True)
+        return {name: value[0] for name, value in (*inputs.items(), *outputs)}
+
+    @cached_property
+    def _outputs(self) -> list[str]:
+        return [output.name for output in self._session.get_outputs()]
 
     @cached_property
     def _session(self) -> Session:
@@ -68,6 +77,7 @@ class Network:
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise OutfitError(f"{path} is missing or damaged. Copy the model again.") from error
 
-    @cached_property
-    def _tower(self) -> Session:
-        return open_session(SIGLIP.graph("siglip-int8"), self._device, singly=True)
+
+def fingerprint_of(*parts: bytes | str) -> str:
+    content = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+    return hashlib.sha256(content).hexdigest()[:16]

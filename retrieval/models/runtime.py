@@ -26,7 +26,6 @@ def open_session(
         options.add_free_dimension_override_by_name(BATCH_AXIS, 1)
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if device not in ("cpu", "cuda"):
         raise OutfitError(f"Unknown device '{device}'. Use cpu or cuda.")

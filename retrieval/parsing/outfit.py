@@ -1,5 +1,6 @@
 """What the parser says about one person, or one article shown alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,7 @@ class Outfit:
     worn: bool = True  # False for a product shot, and where there is no garment
     look: np.ndarray | None = None  # of all that the photo shows, where it has no garment
     siglip: np.ndarray | None = None  # (768,) at unit length, from a model that runs SigLIP
+    tags: tuple[Attribute, ...] = ()  # of all that the photo shows, where it has no garment
 
     @property
     def colors(self) -> dict[str, str]:
@@ -56,3 +58,11 @@ class Outfit:
     def mask_png(self, size: tuple[int, int]) -> bytes:
         """The mask as a palette PNG, whose pixel values are the class numbers."""
         return encode_mask(self.mask(size), self.labels, PARSED)
+
+
+def mask_of_all(people: Sequence[Outfit], size: tuple[int, int]) -> np.ndarray:
+    """One mask for everyone, as `Outfit.mask`. Where two overlap, the earlier is in front."""
+    mask = people[0].mask(size)
+    for person in people[1:]:
+        mask = np.where(mask > 0, mask, person.mask(size))
+    return mask

@@ -1,51 +1,43 @@
-"""The parser at work: find the person, look closely, describe what is worn."""
+"""The parser: finds the people in a photo, and describes what each wears."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import Image
 
-from retrieval.models.config import CrfParameters, ModelChoice
-from retrieval.models.network import Network
-from retrieval.parsing.colors import GROUND_WHITE, main_colors
-from retrieval.parsing.framing import Detection, find_person, frame, grown_where_cut
+from retrieval.models.config import GRAPH_FILE, WEIGHTS_FOLDER, CrfParameters, ModelChoice
+from retrieval.models.network import Network, fingerprint_of
+from retrieval.parsing.columns import find_by_columns, with_column_detection
+from retrieval.parsing.describing import describe
+from retrieval.parsing.forward_pass import Detection, ForwardPass
+from retrieval.parsing.framing import frame
 from retrieval.parsing.heat import Heat, fused
-from retrieval.parsing.outfit import Garment, Outfit
+from retrieval.parsing.outfit import VECTOR_DIMS, Outfit
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
-from retrieval.taxonomy import MERGED_INTO, NOT_WORN
+from retrieval.taxonomy import map_labels
 
-SCOUT_FOLDER = "scout"
-_WORTH_ANOTHER_LOOK = 0.58  # the person's frame, as a share of the window just seen
-_MOST_LOOKS = 3
-_LEAST_SURENESS = 0.47
-_LEAST_PRESENCE = 0.7  # of the two surest classes; a cat or a cup is a little like many
-_FEWEST_CELLS = 2
+DETECTOR_FOLDER = SCOUT_FOLDER = "scout"  # in a copy of a model; stored indexes fix the name
+MOST_PEOPLE = 12
 _NARROWED = Box(0.12, 0, 0.88, 1)
 _CLOSE_UPS = [Box(0.15, top, 0.85, top + 0.5) for top in (0, 0.25, 0.5)]
-_TRACED_CELLS = (80, 120)
-_SCOUT_WEIGHT = 0.4  # of its masks, against the tower's
+_MASK_CELLS = (80, 120)
+_DETECTOR_WEIGHT = 0.4  # of its masks, against those of the model that it serves
 
 
-@dataclass(frozen=True, eq=False)
-class ForwardPass:
-    """One pass of the network over one window of a photo."""
+class SpaceSpec(NamedTuple):
+    """A vector space that a model fills."""
 
-    pixels: np.ndarray  # (H, W, 3) uint8, as the network saw them
-    vector: np.ndarray  # (256,)
-    confidences: np.ndarray  # (classes,) the outfit encoder's
-    presence: np.ndarray  # (classes,) how likely each is; the same, but for the paper's networks
-    heat: Heat
-    classes: np.ndarray  # (h, w) the likeliest class
-    appearances: np.ndarray  # (classes, 32)
-    features: np.ndarray  # (128, h / 4, w / 4), what `appearances` is pooled from
-    detection: Detection | None = None  # in the photo's coordinates
+    table: str  # people or garments
+    dims: int
+    fingerprint: str  # of only those weights that decide its vectors
 
 
 class Parser(Network):
-    """A model on the SigLIP tower is too slow to look twice, so `fast` scouts for it."""
+    """A model on a slow backbone has `fast` as its person detector, unless it is `alone`."""
 
     task = "parser"
 
@@ -54,40 +46,63 @@ class Parser(Network):
     ) -> None:
         super().__init__(model, device)
         self.labels = self.config.labels
-        self._scout: Parser | None = None
-        if self.config.on_tower and not alone:
-            kept = self.folder / SCOUT_FOLDER
-            self._scout = Parser(kept if kept.is_dir() else "fast", device)
+        self.tags: dict[str, tuple[str, ...]] = {}
+        self._detector: Parser | None = None
+        if self.backbone.slow and not alone:
+            kept = self.folder / DETECTOR_FOLDER
+            shipped = WEIGHTS_FOLDER / ("fast-0.1" if self.config.format == 1 else "fast")
+            self._detector = Parser(kept if kept.is_dir() else shipped, device)
         self._hair = self.labels.index("hair") if "hair" in self.labels else -1
-        self._worn = np.array([name not in NOT_WORN for name in self.labels])
-        self._worn[0] = False
 
     @property
     def short_side(self) -> int:
-        """How small a photo may be decoded for the first look."""
-        return max(self.config.input_size) * (2 if self.config.on_tower else 1) * 9 // 10
+        """How small a photo may be decoded for the first pass."""
+        return max(self.config.input_size) * self.backbone.detail * 9 // 10
+
+    @cached_property
+    def spaces(self) -> dict[str, SpaceSpec]:
+        """The vector spaces that these weights fill. Asking opens no session."""
+        detector = self._detector.spaces["outfit"].fingerprint if self._detector else ""
+        framing = f"{detector} {self.config.input_size} {self.config.frame_aspect}"
+        own = fingerprint_of((self.folder / GRAPH_FILE).read_bytes(), framing, *self.labels)
+        spaces = {"outfit": SpaceSpec("people", VECTOR_DIMS, own)}
+        if self._gives_siglip:
+            (network,), (dims,) = self.backbone.hub_networks, self.backbone.shapes["summary"]
+            spaces["siglip-people"] = SpaceSpec(
+                "people", dims, fingerprint_of(network.sha256, framing)
+            )
+        return spaces
 
     def files(self) -> dict[str, Path]:
-        scouts = self._scout.files() if self._scout else {}
-        return super().files() | {f"{SCOUT_FOLDER}/{name}": path for name, path in scouts.items()}
+        borrowed = self._detector.files() if self._detector else {}
+        return super().files() | {f"{DETECTOR_FOLDER}/{n}": path for n, path in borrowed.items()}
 
     def load(self) -> Self:
-        if self._scout:
-            self._scout.load()
+        if self._detector:
+            self._detector.load()
         return super().load()
 
     def parse(self, photo: PhotoSource | Picture, box: Box = WHOLE) -> Outfit:
         """Parse the most prominent person inside `box`."""
-        return self.describe(self.look_closely(self._picture(photo), box))
+        return self.describe(self.find_people(self._picture(photo), box, 1)[0])
+
+    def parse_people(self, photo: PhotoSource | Picture) -> tuple[Outfit, ...]:
+        """Everyone, the most prominent first. A photo of nobody gives one without garments."""
+        return tuple(map(self.describe, self.find_people(self._picture(photo))))
 
     def segment(
         self, photo: PhotoSource | Picture, box: Box = WHOLE, *, crf: bool = False
     ) -> Outfit:
         """As `parse`, with more passes for a better mask. `crf` draws it to the photo's edges."""
         picture = self._picture(photo)
-        look = self.look_closely(picture, box)
-        heat = self._traced(picture, look)
-        return replace(self.describe(look), heat=self.refine(heat, picture) if crf else heat)
+        return self._segmented(picture, self.find_people(picture, box, 1)[0], crf)
+
+    def segment_people(
+        self, photo: PhotoSource | Picture, *, crf: bool = False
+    ) -> tuple[Outfit, ...]:
+        """As `parse_people`, with the masks of `segment`. `mask_of_all` joins them."""
+        picture = self._picture(photo)
+        return tuple(self._segmented(picture, found, crf) for found in self.find_people(picture))
 
     def refine(self, heat: Heat, picture: Picture) -> Heat:
         """Run the CRF with this model's parameters."""
@@ -96,126 +111,93 @@ class Parser(Network):
         image = picture.with_detail(crf.SIDE * min(picture.size) / max(picture.size))
         return crf.refined(heat, image, CrfParameters(**self.config.crf))
 
-    def look_closely(self, picture: Picture, room: Box = WHOLE) -> ForwardPass:
-        aspect = self.config.frame_aspect
-        if self._scout:
-            scouted = self._scout.look_closely(picture, room)
-            if scouted.detection is None:
-                return self.look(picture, room, room)
-            window = frame(scouted.detection.box, picture.size, aspect)
-            return self.look(picture, window, scouted.detection.room)
-        look = self.look(
-            picture, room if room == WHOLE else frame(room, picture.size, aspect), room
-        )
-        for _ in range(_MOST_LOOKS - 1):
-            if (detection := look.detection) is None:
-                break
-            person = grown_where_cut(detection.box, look.heat.window, room)
-            window = frame(person, picture.size, aspect)
-            settled = person == detection.box and detection.room == room
-            if settled and window.area > _WORTH_ANOTHER_LOOK * look.heat.window.area:
-                break
-            room = detection.room
-            look = self.look(picture, window, room)
-        return look
+    def find_people(
+        self, picture: Picture, bounds: Box = WHOLE, most: int = MOST_PEOPLE
+    ) -> list[ForwardPass]:
+        """The last pass on each person inside `bounds`, the most prominent first. Never empty."""
+        if self._detector:
+            found = self._detector.find_people(picture, bounds, most)
+            return [self._after_detector(picture, first, bounds) for first in found]
+        return [find_by_columns(self.forward, picture, bounds, self.config.frame_aspect)]
 
-    def look(self, picture: Picture, window: Box, room: Box = WHOLE) -> ForwardPass:
-        """One pass over `window`, with whatever lies outside `room` painted over."""
-        pixels = self._pixels(picture, window, room)
-        names = ["vector", "confidences", "heat", "appearances", "features"]
-        names += ["presence"] * self.config.as_in_paper
-        vector, confidences, scores, appearances, features, *other = self.run(pixels, names)
-        heat = self._heat(scores, confidences, window)
-        presence, classes = other[0] if other else confidences, scores.argmax(axis=-1)
-        look = ForwardPass(
-            pixels, vector, confidences, presence, heat, classes, appearances, features
+    def forward(self, picture: Picture, window: Box = WHOLE, bounds: Box = WHOLE) -> ForwardPass:
+        """One pass over `window`, with whatever lies outside `bounds` painted over."""
+        pixels = self._pixels(picture, window, bounds)
+        arrays = self.run_all(pixels)
+        parsed = ForwardPass(
+            pixels,
+            arrays["vector"],
+            arrays["confidences"],
+            arrays.get("presence", arrays["confidences"]),
+            self._heat(arrays["heat"], arrays["confidences"], window),
+            arrays["heat"].argmax(axis=-1),
+            arrays["appearances"],
+            arrays["features"],
+            self.backbone.levels(arrays) if self.config.format > 1 else (),
+            arrays["summary"] if self._gives_siglip else None,
         )
-        if (seen := find_person(look.classes > 0, look.classes == self._hair)) is None:
-            return look
-        beside = seen.room.within(window)
-        left = max(room.left, beside.left) if seen.room.left > 0 else room.left
-        right = min(room.right, beside.right) if seen.room.right < 1 else room.right
-        room = room._replace(left=left, right=right) if left < right else room
-        return replace(look, detection=Detection(seen.box.within(window), room))
+        return with_column_detection(parsed, self._hair, bounds)
 
-    def describe(self, look: ForwardPass) -> Outfit:
-        cells = np.bincount(look.classes.ravel(), minlength=len(self.labels))
-        # A garment that covers much of the body is there, even when its name is in doubt.
-        sureness = look.presence + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
-        shown = self._worn & (cells >= _FEWEST_CELLS) & (sureness >= _LEAST_SURENESS)
-        shown &= np.sort(look.presence[1:])[-2:].sum() >= _LEAST_PRESENCE
-        numbers = np.flatnonzero(shown)
-        rows, columns = np.nonzero(shown[look.classes])
-        classes = look.classes[rows, columns]
-        step = look.pixels.shape[0] // look.classes.shape[0]
-        # Unsure cells lie on an edge, where the pixel may be the neighbour's.
-        colors = main_colors(
-            look.pixels[rows * step + step // 2, columns * step + step // 2],
-            np.searchsorted(numbers, classes),
-            np.exp(4 * look.heat.scores[rows, columns, classes]),
-            len(numbers),
-            studio=bool((look.pixels[::step, [0, -1]] >= GROUND_WHITE).mean() > 0.6),
-        )
-        garments = [
-            Garment(
-                self.labels[number],
-                float(look.presence[number]),
-                float(cells[number] / look.classes.size * look.heat.window.area),
-                garment_colors,
-                look.appearances[number].astype(np.float16),
+    def describe(self, parsed: ForwardPass) -> Outfit:
+        outfit = describe(parsed, self.labels)
+        if parsed.summary is not None:
+            outfit = replace(outfit, siglip=parsed.summary / np.linalg.norm(parsed.summary))
+        return outfit
+
+    @property
+    def _gives_siglip(self) -> bool:
+        return self.config.format > 1 and "summary" in self.backbone.shapes
+
+    def _after_detector(self, picture: Picture, first: ForwardPass, bounds: Box) -> ForwardPass:
+        window = bounds
+        if first.detection:
+            window = frame(first.detection.box, picture.size, self.config.frame_aspect)
+            bounds = first.detection.bounds
+        return replace(self.forward(picture, window, bounds), detector=first)
+
+    def _segmented(self, picture: Picture, parsed: ForwardPass, crf: bool) -> Outfit:
+        heat = parsed.heat
+        if parsed.detection and self._detector and self.config.augments_masks:
+            # Test-time augmentation runs on the small model, since SigLIP is 20 times slower.
+            small = self._detector._augmented(picture, parsed.detection)
+            small = _relabelled(small, self._detector.labels, self.labels)
+            heat = fused([heat, small], [1 - _DETECTOR_WEIGHT, _DETECTOR_WEIGHT], _MASK_CELLS)
+        elif parsed.detection and self.config.augments_masks:
+            heat = self._augmented(picture, parsed.detection)
+        return replace(self.describe(parsed), heat=self.refine(heat, picture) if crf else heat)
+
+    def _augmented(self, picture: Picture, person: Detection) -> Heat:
+        """The mean of five passes on the person: closely framed, whole and in parts."""
+        window = frame(person.box, picture.size, self.config.frame_aspect)
+
+        def heat_of(part: Box, *, mirrored: bool = False) -> Heat:
+            pixels = self._pixels(picture, part.within(window), person.bounds)
+            scores, confidences = self.run(
+                np.fliplr(pixels).copy() if mirrored else pixels, ["heat", "confidences"]
             )
-            for number, garment_colors in zip(numbers, colors, strict=True)
-        ]
-        return Outfit(
-            vector=look.vector,
-            garments=tuple(sorted(garments, key=lambda garment: -garment.area)),
-            box=look.detection.box.clipped() if look.detection and garments else WHOLE,
-            labels=self.labels,
-            confidences=look.confidences,
-            heat=look.heat,
-        )
+            scores = np.fliplr(scores) if mirrored else scores
+            return self._heat(scores, confidences, part.within(window))
+
+        whole = [heat_of(WHOLE), heat_of(_NARROWED, mirrored=True)]
+        gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
+        parts = [heat_of(part, mirrored=n == 1).regated(gate) for n, part in enumerate(_CLOSE_UPS)]
+        return fused([*whole, *parts], [1, 1, 1.3, 1.3, 1.3], _MASK_CELLS)
 
     def _picture(self, photo: PhotoSource | Picture) -> Picture:
         return photo if isinstance(photo, Picture) else read_picture(photo, self.short_side)
 
-    def _pixels(self, picture: Picture, window: Box, room: Box) -> np.ndarray:
-        return np.asarray(_painted_over(self.cut(picture, window), room.relative_to(window)))
+    def _pixels(self, picture: Picture, window: Box, bounds: Box) -> np.ndarray:
+        return np.asarray(_painted_over(self.cut(picture, window), bounds.relative_to(window)))
 
     def _heat(self, scores: np.ndarray, confidences: np.ndarray, window: Box) -> Heat:
         gate = np.log(np.maximum(confidences, 1e-12)) * self.config.gated
         return Heat(scores, np.arange(len(self.labels)), gate, window)
 
-    def _traced(self, picture: Picture, look: ForwardPass) -> Heat:
-        """Closely framed, whole and in parts. The tower is slow, so its scout does that."""
-        if look.detection is None or self.config.as_in_paper:  # the paper's looks only once
-            return look.heat
-        person, cells = look.detection, _TRACED_CELLS
-        if self._scout:
-            scouted = _translated(
-                self._scout._traced(picture, look), self._scout.labels, self.labels
-            )
-            return fused([look.heat, scouted], [1 - _SCOUT_WEIGHT, _SCOUT_WEIGHT], cells)
-        window = frame(person.box, picture.size, self.config.frame_aspect)
 
-        def seen(part: Box, *, mirrored: bool = False) -> Heat:
-            pixels = self._pixels(picture, part.within(window), person.room)
-            outputs = self.run(
-                np.fliplr(pixels).copy() if mirrored else pixels, ["heat", "confidences"]
-            )
-            scores = np.fliplr(outputs[0]) if mirrored else outputs[0]
-            return self._heat(scores, outputs[1], part.within(window))
-
-        whole = [seen(WHOLE), seen(_NARROWED, mirrored=True)]
-        gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
-        parts = [seen(part, mirrored=n == 1).regated(gate) for n, part in enumerate(_CLOSE_UPS)]
-        return fused([*whole, *parts], [1, 1, 1.3, 1.3, 1.3], cells)
-
-
-def _translated(heat: Heat, labels: tuple[str, ...], wanted: tuple[str, ...]) -> Heat:
+def _relabelled(heat: Heat, labels: tuple[str, ...], wanted: tuple[str, ...]) -> Heat:
     """Each wanted class scores as the one that it is merged into, or else as anything worn."""
     anything = heat.scores[..., 1:].max(axis=-1, keepdims=True)
-    names = [labels[0], *(MERGED_INTO.get(name) for name in wanted[1:])]
-    places = [labels.index(name) if name in labels else len(labels) for name in names]
+    places = [len(labels) if place is None else place for place in map_labels(wanted, labels)]
     scores, gate = np.concatenate([heat.scores, anything], -1), np.append(heat.gate, 0)
     return Heat(scores[..., places], np.arange(len(wanted)), gate[places], heat.window)
 

@@ -28,6 +28,8 @@ class ServedParser(nn.Module):
         self.network = network
         self.outputs: tuple[str, ...] = ("vector", "confidences", "heat", "appearances", "features")
         self.outputs += ("presence",) if network.config.as_in_paper else ()
+        own = not (network.config.as_in_paper or network.config.on_tower)
+        self.outputs += tuple(f"level{2**n}" for n in range(1, 6)) if own else ()
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         prediction = self.network(*inputs)
@@ -36,7 +38,8 @@ class ServedParser(nn.Module):
         presence = presence_logits(heat.exp()) if self.network.config.as_in_paper else logits
         vector, appearances = self.network.embedding(presence, heat.exp(), features)
         outputs = (vector, logits.sigmoid(), heat.permute(0, 2, 3, 1), appearances, features)
-        return (*outputs, presence.sigmoid())[: len(self.outputs)]
+        more = (presence.sigmoid(),) if self.network.config.as_in_paper else prediction.levels
+        return (*outputs, *more)[: len(self.outputs)]
 
 
 def save_parser(network: ParserNet, folder: Path) -> None:

@@ -84,17 +84,19 @@ class SampleStore:
         sample = self._as_labelled(example)
         picture = Picture.from_image(sample.image)
         if sample.box:
-            look = teacher.look(
+            look = teacher.forward(
                 picture, frame(sample.box, picture.size, teacher.config.frame_aspect)
             )
         else:
-            look = teacher.look(picture, WHOLE) if sample.lone else teacher.look_closely(picture)
+            look = (
+                teacher.forward(picture, WHOLE) if sample.lone else teacher.find_people(picture)[0]
+            )
         # Known tags overrule the teacher's gate, which makes its masks much better.
         known = np.where(sample.tags == 1, 1 / (look.confidences + 0.01), 1e-4)
         gate = look.heat.gate + np.log(np.where(np.isnan(sample.tags), 1, known))
         mask = look.heat.regated(gate).mask(picture.size)
         if look.detection and not sample.box and not sample.lone:
-            left, _, right, _ = look.detection.room.whole_pixels(picture.size)
+            left, _, right, _ = look.detection.bounds.whole_pixels(picture.size)
             mask[:, :left] = mask[:, right:] = IGNORE  # other people
         ungated = look.heat.regated(0).scores.transpose(2, 0, 1)
         classes, rows, columns = ungated.shape

@@ -132,7 +132,16 @@ def _configure(recipe: Recipe, dataset: Dataset, name: str) -> ModelConfig:
         )
     size = input_size(backbone, size, (400, 608) if paper else (192, 288))
     aspect = 0.42 if on_tower else 0.62
-    return ModelConfig(name, dataset.labels, backbone, size, aspect, decoder=decoder, crf=crf)
+    return ModelConfig(
+        name,
+        dataset.labels,
+        backbone,
+        size,
+        aspect,
+        decoder=decoder,
+        crf=crf,
+        augments_masks=decoder == PYRAMID,
+    )
 
 
 def _open_teacher(recipe: Recipe, config: ModelConfig) -> Parser | None:

@@ -101,7 +101,7 @@ class TimmBackbone(Backbone):
 
     def forward(self, pixels: Tensor) -> Pyramid:
         maps = self._maps((pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain)
-        levels = {s: level for s, level in zip(self._levels, maps, strict=True) if s >= 4}
+        levels = dict(zip(self._levels, maps, strict=True))
         return Pyramid(levels, levels[32].mean((2, 3)))
 
     def _find_levels(self) -> dict[int, tuple[str, int]]:

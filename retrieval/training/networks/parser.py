@@ -29,6 +29,7 @@ class Prediction(NamedTuple):
     source: Tensor  # (N, channels, H / 16, W / 16), what `features` is projected from
     features: Tensor  # (N, 128, H / 16, W / 16), how each place looks
     gated: bool = True
+    levels: tuple[Tensor, ...] = ()
 
     @property
     def heat(self) -> Tensor:
@@ -150,7 +151,15 @@ class ParserNet(nn.Module):
         # The tower's projection is computed after training, not learned.
         unused = self.config.on_tower and self.training
         features = source[:, :FEATURE_DIMS] if unused else self.projection(source)
-        return Prediction(scores, opinions, logits, source, features, self.config.gated)
+        return Prediction(
+            scores,
+            opinions,
+            logits,
+            source,
+            features,
+            self.config.gated,
+            tuple(pyramid.levels.values()),
+        )
 
 
 # The layers with one output a class.
