@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageEnhance, ImageOps
 
 from retrieval.parallel import map_in_order
@@ -59,6 +60,7 @@ class Inputs:
             image = Image.fromarray(pixels.clip(max=251) + grain)
             if kind == "JPEG":
                 return encoded(image, quality=92)
+            pillow_heif.register_heif_opener()  # the product's own library cannot encode
             return encoded(image, kind, quality=50, enc_params={"preset": "ultrafast"})
 
         def make(number: int) -> bytes:  # an empty box at the end gives each file its own hash

@@ -1,4 +1,3 @@
-import io
 import os
 import struct
 import zlib
@@ -11,20 +10,12 @@ from PIL import Image, ImageCms, ImageOps
 
 from retrieval.datasets.lookbook import draw_figure
 from retrieval.errors import UnreadablePhotoError
-from retrieval.photos.reader import FORMATS, read_picture
+from retrieval.photos.formats import FORMATS
+from retrieval.photos.reader import read_picture
 from retrieval.photos.walk import walk_photos
+from tests.pictures import difference, saved
 
 FIGURE = draw_figure(3).image
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def difference(first, second):
-    return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -16,7 +16,7 @@ from retrieval.catalogue.fields import typed_columns
 from retrieval.catalogue.report import JoinReport
 from retrieval.errors import OutfitError
 from retrieval.files import printable
-from retrieval.photos.walk import PHOTO_SUFFIXES
+from retrieval.photos.formats import PHOTO_SUFFIXES
 from retrieval.progress import Progress
 from retrieval.storage.manifest import StoredCatalogue
 from retrieval.storage.schema import as_numpy

@@ -60,7 +60,7 @@ def make_plan(snapshot: Snapshot, scopes: Sequence[str], prune: bool, progress: 
         file = plan.found.get(path)
         if file is None:
             absent.append(position)
-        elif complete[position] and file[1:] == (sizes[position], times[position]):
+        elif complete[position] and file[1:3] == (sizes[position], times[position]):
             fresh.pop(path, None)
         elif file.modified_ns == file.size == 0 and not prune:  # a link to an unplugged drive
             fresh.pop(path, None)

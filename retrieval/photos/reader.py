@@ -1,48 +1,48 @@
-"""A file becomes an upright sRGB picture."""
+"""A file, its bytes, an image or an array becomes an upright sRGB picture."""
 
 import hashlib
 import io
 import math
 import os
 import stat
-import threading
 import warnings
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import BinaryIO
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import IO, Any, BinaryIO, TypeAlias
 
 import numpy as np
-import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
 from retrieval.errors import UnreadablePhotoError
 from retrieval.files import printable
+from retrieval.photos import formats
+from retrieval.photos.addresses import is_address
+from retrieval.photos.decoding import decode, stated_orientation
+from retrieval.photos.sidecars import sidecar_orientation
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 PIXEL_LIMIT = 250_000_000  # a 200 MP phone photo has 199,756,800
+SIDE_LIMIT = 65_535  # JPEG's own
 BYTE_LIMIT = 2_000_000_000
 
-PhotoSource = str | os.PathLike[str] | bytes
-
-pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, PIXEL_LIMIT)
+# Editors write megabytes of history into one chunk. The limit on all text together stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_LARGE_PIXELS = 30_000_000
-_one_large_photo = threading.Lock()  # keeps peak memory independent of the number of cores
-_TOO_LARGE = f"it has more than {PIXEL_LIMIT // 10**6} megapixels; save a smaller copy"
+_Reopenable: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
+
+
+class PhotoTooLargeError(UnreadablePhotoError):
+    def __init__(self, name: str, pixel_limit: int) -> None:
+        super().__init__(
+            name,
+            f"it has more than {pixel_limit // 10**6} megapixels, or a side over "
+            f"{SIDE_LIMIT:,} pixels; save a smaller copy",
+        )
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,12 @@ class Picture:
     image: Image.Image
     size: tuple[int, int]
     sha256: str
-    source: PhotoSource | None = None
+    source: _Reopenable | None = None
+    taken: datetime | None = None  # by the camera's clock, which has no time zone
+    name: str = "the image"  # for messages
+    _detailed: list[Image.Image] = field(
+        default_factory=list, init=False, repr=False, compare=False
+    )
 
     @classmethod
     def from_image(cls, image: Image.Image) -> "Picture":
@@ -64,24 +69,129 @@ class Picture:
         """The image with at least this short side if the file has it, decoded again if need be."""
         if self.source is None or min(self.image.size) >= min(short_side, *self.size):
             return self.image
-        return read_picture(self.source, math.ceil(short_side)).image
+        wanted = min(math.ceil(short_side), *self.size)
+        for image in self._detailed:  # the people of one photo mostly need the same size
+            if wanted <= min(image.size) < 2 * wanted:
+                return image
+        with _opened(self.source, self.name) as (opened, file):
+            image = decode(opened, file, wanted, _override(self.source, opened)).image
+        self._detailed[:] = [image]
+        return image
+
+
+PhotoSource: TypeAlias = _Reopenable | IO[bytes] | np.ndarray | Picture
+
+
+def is_photo(value: object) -> bool:
+    """Whether this is one photo, although text, files and arrays can also be iterated."""
+    if isinstance(value, np.ndarray):
+        return value.ndim in (2, 3)
+    kinds = (str, os.PathLike, bytes, bytearray, memoryview, Image.Image, Picture)
+    return isinstance(value, kinds) or hasattr(value, "read")
 
 
 def read_picture(source: PhotoSource, short_side: int | None = None) -> Picture:
-    """Read a path or a file's bytes, reduced as far as leaves `short_side` pixels each way."""
+    """Read a photo, reduced as far as leaves `short_side` pixels each way."""
+    if isinstance(source, Picture):
+        return source
     name = source_name(source)
+    kept = _reopenable(source, name)
+    with _opened(kept, name) as (opened, file):
+        orientation = _override(kept, opened)
+        digest = _hash(file or io.BytesIO(opened.tobytes()), orientation)
+        image, size, taken = decode(opened, file, short_side, orientation)
+    return Picture(image, size, digest, kept, taken, name)
+
+
+def photo_hash(path: str | os.PathLike[str]) -> str:
+    """`Picture.sha256` without decoding: the file's hash, unless a sidecar turns the photo."""
+    if sidecar_orientation(os.fspath(path)):
+        with suppress(UnreadablePhotoError), _opened(path, "") as (opened, turned):
+            assert turned
+            return _hash(turned, _override(path, opened))
+    with open(path, "rb") as file:
+        return _hash(file, None)
+
+
+def count_pixels(content: bytes, name: str, limit: int) -> int:
+    """From the header alone. A photo with more than `limit` is refused."""
+    with _opened(content, name, limit) as (image, _):
+        return image.width * image.height
+
+
+def source_name(source: PhotoSource) -> str:
+    if isinstance(source, str | os.PathLike):
+        return printable(os.fspath(source))
+    if isinstance(source, np.ndarray):
+        return "the array"
+    if isinstance(source, Image.Image):
+        return printable(getattr(source, "filename", "") or "the image")
+    name = getattr(source, "name", None)
+    return printable(name) if isinstance(name, str) else "the uploaded photo"
+
+
+def _reopenable(source: Any, name: str) -> _Reopenable:
+    if isinstance(source, str | os.PathLike | bytes | Image.Image):
+        return source
+    if isinstance(source, bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, np.ndarray):
+        return _image_of(source, name)
+    if not hasattr(source, "read"):
+        raise TypeError(
+            "A photo is a path, bytes, an open file, a PIL image or an array, "
+            f"not {type(source).__name__}."
+        )
+    if isinstance(source, io.TextIOBase) or getattr(source, "closed", False):
+        raise UnreadablePhotoError(name, "it is closed, or open as text; open it with mode 'rb'")
+    with suppress(AttributeError, OSError):  # a stream cannot go back, and need not
+        source.seek(0)
+    return bytes(source.read())
+
+
+def _image_of(array: np.ndarray, name: str) -> Image.Image:
+    pixels = array[..., 0] if array.shape[2:] == (1,) else array
+    shaped = pixels.ndim >= 2 and pixels.shape[2:] in ((), (3,), (4,)) and pixels.size > 0
+    if shaped and pixels.dtype == np.uint8:
+        return Image.fromarray(pixels)
+    if shaped and pixels.dtype.kind in "uif":
+        white = 1 if pixels.dtype.kind == "f" and pixels.max() < 2 else 255
+        white = 65535 if pixels.dtype == np.uint16 else white
+        scaled = pixels * np.float32(255 / white)
+        if scaled.min() > -32 and scaled.max() < 288:  # resampling overshoots a little
+            return Image.fromarray((scaled + 0.5).clip(0, 255).astype(np.uint8))
+    raise UnreadablePhotoError(
+        name,
+        f"it is {array.dtype} of shape {array.shape}; give (height, width, 3) in RGB order, "
+        "as uint8 or as floats from 0 to 1",
+    )
+
+
+@contextmanager
+def _opened(
+    source: _Reopenable, name: str, pixel_limit: int = PIXEL_LIMIT
+) -> Iterator[tuple[Image.Image, BinaryIO | None]]:
+    """The image with its header read, and its file. Any failure in the block gets a reason."""
+    start = b""
     try:
-        with _open(source, name) as file:
-            image, size = _decode(file, name, short_side)
-            file.seek(0)
-            digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
-            return Picture(image, size, digest.hexdigest(), source)
+        if isinstance(source, Image.Image):
+            yield _within_limits(source, name, pixel_limit), None
+            return
+        with _file(source, name) as file:
+            start = file.read(formats.SIGNATURE_BYTES)
+            image = Image.open(file, formats=formats.FORMATS)
+            if formats.is_raw(image, start, name):
+                raise UnreadablePhotoError(name, formats.export_advice("camera RAW"))
+            yield _within_limits(image, name, pixel_limit), file
+        return
     except UnreadablePhotoError:
         raise
-    except UnidentifiedImageError:
-        reason = "it is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF photo; save it as one"
     except Image.DecompressionBombError:
-        reason = _TOO_LARGE
+        raise PhotoTooLargeError(name, pixel_limit) from None
+    except UnidentifiedImageError:
+        reason = formats.unsupported_reason(start, name)
+    except MemoryError:
+        reason = "there is not enough memory to decode it; save a smaller copy"
     except Exception as error:  # decoders raise all manner of errors on damaged files
         if isinstance(error, OSError) and error.errno and error.filename:
             reason = f"it cannot be opened ({error.strerror}); check the path and its permissions"
@@ -90,13 +200,19 @@ def read_picture(source: PhotoSource, short_side: int | None = None) -> Picture:
     raise UnreadablePhotoError(name, reason)
 
 
-def source_name(source: PhotoSource) -> str:
-    return "the uploaded photo" if isinstance(source, bytes) else printable(os.fspath(source))
+def _within_limits(image: Image.Image, name: str, pixel_limit: int) -> Image.Image:
+    if image.width * image.height > pixel_limit or max(image.size) > SIDE_LIMIT:
+        raise PhotoTooLargeError(name, pixel_limit)
+    if not min(image.size):
+        raise UnreadablePhotoError(name, "it has no pixels; give a photo")
+    return image
 
 
-def _open(source: PhotoSource, name: str) -> BinaryIO:
+def _file(source: str | os.PathLike[str] | bytes, name: str) -> BinaryIO:
     if isinstance(source, bytes):
         length = len(source)
+    elif isinstance(source, str) and is_address(source):
+        raise UnreadablePhotoError(name, "only indexing fetches addresses; download it first")
     else:
         status = os.stat(source)
         if not stat.S_ISREG(status.st_mode):
@@ -109,71 +225,17 @@ def _open(source: PhotoSource, name: str) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb")
 
 
-def _decode(
-    file: BinaryIO, name: str, short_side: int | None
-) -> tuple[Image.Image, tuple[int, int]]:
-    image: Image.Image = Image.open(file, formats=FORMATS)
-    width, height = image.size
-    if width * height > PIXEL_LIMIT:
-        raise UnreadablePhotoError(name, _TOO_LARGE)
-    if short_side:
-        scale = min(1.0, short_side / min(width, height))
-        image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
-    with _one_large_photo if image.width * image.height > _LARGE_PIXELS else nullcontext():
-        image.load()
-        # Asked after loading: the TIFF and HEIF decoders turn the photo themselves.
-        orientation = _orientation(image)
-        profile = image.info.get("icc_profile")
-        image = _eight_bit(image)
-        if short_side and (factor := min(image.size) // short_side) > 1:
-            image = image.reduce(factor)
-    image = _srgb_on_white(image, profile)
-    if orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[orientation])
-    image.info = {}
-    return image, (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError):  # damaged EXIF does not spoil the pixels
-        return 1
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """To L, RGB or CMYK, with alpha where there is any."""
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
-        values = np.asarray(image)
-        white = 1 if image.mode == "F" else 65535
-        grey = (values * np.float32(255 / white) + 0.5).clip(0, 255).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
-        return Image.fromarray(grey)
-    if image.has_transparency_data:
-        return image.convert("LA" if image.mode in ("1", "L", "LA") else "RGBA")
-    if image.mode in ("L", "RGB", "CMYK"):
-        return image
-    return image.convert("L" if image.mode == "1" else "RGB")
-
-
-def _srgb_on_white(image: Image.Image, profile: bytes | None) -> Image.Image:
-    alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
-    if alpha:
-        image = image.convert(image.mode[:-1])
-    transform = _transform_to_srgb(profile, image.mode) if profile else None
-    image = transform.apply(image) if transform else image.convert("RGB")
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image
-
-
-@lru_cache(maxsize=16)
-def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    try:
-        embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if mode == "RGB" and (embedded.profile.profile_description or "").startswith("sRGB IEC"):
-            return None
-        srgb = ImageCms.createProfile("sRGB")
-        # Without its one-pixel cache, a transform can be shared between threads.
-        return ImageCms.buildTransform(embedded, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
-    except (OSError, ImageCms.PyCMSError):  # viewers ignore a damaged or mismatched profile too
+def _override(source: _Reopenable, image: Image.Image) -> int | None:
+    """A sidecar's orientation, where it differs from the file's own."""
+    if not isinstance(source, str | os.PathLike):
         return None
+    stated = sidecar_orientation(os.fspath(source))
+    return stated if stated and stated != stated_orientation(image) else None
+
+
+def _hash(file: BinaryIO, orientation: int | None) -> str:
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
+    if orientation:
+        digest.update(b"orientation %d" % orientation)
+    return str(digest.hexdigest())

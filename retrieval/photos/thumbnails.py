@@ -1,35 +1,91 @@
-"""Small JPEGs of indexed photos, kept in the user's cache."""
+"""Small JPEGs of indexed photos.
+
+Those of files are made on demand and kept in the user's cache. Those of fetched photos are kept in
+the index, since they cannot be made again offline.
+"""
 
 import base64
 import io
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image
 
-from retrieval.errors import UnreadablePhotoError
+from retrieval.errors import OutfitError, UnreadablePhotoError
 from retrieval.files import cache_folder, write_atomically
-from retrieval.photos.reader import read_picture
+from retrieval.photos.addresses import Address
+from retrieval.photos.reader import Picture, read_picture
 
 THUMBNAIL_SIDE = 420
+_KEY = re.compile(r"[0-9a-f]{16}")  # the start of a photo's hash
 
 
-def thumbnail(path: Path, photo_id: str) -> bytes | None:
+def thumbnail(path: Path | Address, sha256: str, index: Path | None = None) -> bytes | None:
     """None if the photo has moved, or the file there is no longer that photo."""
+    if not (key := _KEY.match(sha256)):
+        return None
+    if isinstance(path, Address):
+        with suppress(OSError):
+            return StoredThumbnails(index).path(key[0]).read_bytes() if index else None
+        return None
     if not path.is_file():
+        forget_thumbnails([sha256])
         return None
     with suppress(OSError):
-        return (cache_folder("thumbnails") / f"{photo_id}.jpg").read_bytes()
+        return _cached(key[0]).read_bytes()
     try:
         picture = read_picture(path, THUMBNAIL_SIDE * 2 // 3)
     except UnreadablePhotoError:
         return None
-    if not picture.sha256.startswith(photo_id):
+    if not picture.sha256.startswith(key[0]):
         return None
-    content = as_jpeg(shrunk(picture.image, THUMBNAIL_SIDE))
+    content = make_thumbnail(picture)
     with suppress(OSError):  # without a cache it is only slower
-        write_atomically(cache_folder("thumbnails") / f"{photo_id}.jpg", content, durable=False)
+        write_atomically(_cached(key[0]), content, durable=False)
     return content
+
+
+def make_thumbnail(picture: Picture) -> bytes:
+    return as_jpeg(shrunk(picture.image, THUMBNAIL_SIDE))
+
+
+def forget_thumbnails(sha256s: Iterable[str]) -> None:
+    """Delete the cached thumbnails of photos that have left an index."""
+    for key in filter(None, map(_KEY.match, sha256s)):
+        with suppress(OSError):
+            _cached(key[0]).unlink()
+
+
+def _cached(key: str) -> Path:
+    return cache_folder("thumbnails") / f"{key}.jpg"
+
+
+class StoredThumbnails:
+    """The `thumbnails` folder of an index."""
+
+    def __init__(self, index: Path) -> None:
+        self._folder = index.resolve() / "thumbnails"
+
+    def path(self, sha256: str) -> Path:
+        path = self._folder / sha256[:2] / f"{sha256[:16]}.jpg"
+        if path.resolve() != path:
+            raise OutfitError(f"{self._folder} leads out of the index. Delete it and index again.")
+        return path
+
+    def put(self, sha256: str, content: bytes) -> None:
+        path = self.path(sha256)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content, durable=False)
+
+    def keys(self) -> set[str]:
+        """The first 16 digits of each stored photo's hash."""
+        return {path.stem for path in self._folder.glob("??/*.jpg") if _KEY.fullmatch(path.stem)}
+
+    def keep_only(self, sha256s: Iterable[str]) -> None:
+        for key in self.keys() - {sha256[:16] for sha256 in sha256s}:
+            self.path(key).unlink(missing_ok=True)
 
 
 def shrunk(image: Image.Image, long_side: int) -> Image.Image:
