@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class OutfitError(Exception):
@@ -17,6 +18,18 @@ class OutfitError(Exception):
     def reword(self, text: str) -> None:
         if text != self.message:
             self._as_written, self.args = self.message, (text, *self.args[1:])
+
+
+class NoIndexError(OutfitError):
+    """The folder holds no index yet."""
+
+
+class DamagedFileError(OutfitError):
+    """A file of an index that is missing, or is no longer as it was written."""
+
+    def __init__(self, path: Path, remedy: str = "Run `outfit index` to repair it") -> None:
+        super().__init__(f"{path} is damaged or missing. {remedy}.")
+        self.path, self.remedy = path, remedy
 
 
 class UnknownPhotoError(OutfitError):

@@ -10,7 +10,7 @@ import numpy as np
 from retrieval.attributes.files import photo_of, read_questions, write_rows
 from retrieval.attributes.geometry import GEOMETRY_KEYS, measure_lengths
 from retrieval.attributes.keys import INVISIBLE, VALUES, applies, output_spans
-from retrieval.errors import OutfitError, UnreadablePhotoError
+from retrieval.errors import OutfitError
 from retrieval.models.config import ModelChoice
 from retrieval.models.network import Network
 from retrieval.parallel import map_in_order
@@ -19,6 +19,7 @@ from retrieval.parsing.outfit import Attribute, Outfit
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE
 from retrieval.photos.reader import Picture, read_picture
+from retrieval.photos.skipping import map_readable
 from retrieval.photos.walk import walk_photos
 from retrieval.progress import Progress
 
@@ -114,21 +115,12 @@ def describe_photos(
 ) -> Iterator[tuple[str, tuple[Attribute, ...]]]:
     parser = Parser()
 
-    def described(path: str) -> tuple[str, tuple[Attribute, ...]] | UnreadablePhotoError:
-        try:
-            picture = read_picture(path, parser.short_side)
-            return path, describe(model, picture, parser.parse(picture))
-        except UnreadablePhotoError as error:
-            return error
+    def described(path: str) -> tuple[str, tuple[Attribute, ...]]:
+        picture = read_picture(path, parser.short_side)
+        return path, describe(model, picture, parser.parse(picture))
 
     if not (paths := [file.path for source in sources for file in walk_photos(source)]):
         raise OutfitError(
             "There are no photos to describe. Name photos, or folders that hold some."
         )
-    for result in progress.track(map_in_order(described, paths), "Describing", len(paths)):
-        if not isinstance(result, UnreadablePhotoError):
-            yield result
-        elif len(paths) == 1:
-            raise result
-        else:
-            progress.note(f"Skipped {result}")
+    yield from map_readable(described, paths, "Describing", progress)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from retrieval.errors import OutfitError, UnreadablePhotoError
+from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
-from retrieval.parallel import map_in_order
 from retrieval.parsing.mask_png import PARSED, mask_notes
 from retrieval.parsing.parser import Parser
 from retrieval.photos.reader import read_picture
+from retrieval.photos.skipping import map_readable
 from retrieval.photos.walk import walk_photos
 from retrieval.progress import Progress
 
@@ -43,12 +43,9 @@ def write_masks(
         )
     parser.load()
 
-    def write(photo: Path) -> WrittenMask | UnreadablePhotoError:
-        try:
-            picture = read_picture(photo, parser.short_side)
-            outfit = parser.segment(picture, crf=crf)
-        except UnreadablePhotoError as error:
-            return error
+    def write(photo: Path) -> WrittenMask:
+        picture = read_picture(photo, parser.short_side)
+        outfit = parser.segment(picture, crf=crf)
         targets[photo].parent.mkdir(parents=True, exist_ok=True)
         write_atomically(targets[photo], outfit.mask_png(picture.size), durable=False)
         return WrittenMask(
@@ -56,15 +53,10 @@ def write_masks(
         )
 
     written = []
-    for result in progress.track(map_in_order(write, targets), "Parsing", len(targets)):
-        if isinstance(result, WrittenMask):
-            written.append(result)
-            if len(written) == 1:
-                write_atomically(labels_file, labels, durable=False)
-        elif len(targets) == 1:
-            raise result
-        else:
-            progress.note(f"Skipped {result}")
+    for mask in map_readable(write, targets, "Parsing", progress):
+        written.append(mask)
+        if len(written) == 1:
+            write_atomically(labels_file, labels, durable=False)
     if not written:
         raise OutfitError(
             f"There is no readable photo in {', '.join(map(str, sources))}. Check the path."

@@ -6,16 +6,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from retrieval.errors import OutfitError
+from retrieval.errors import NoIndexError, OutfitError
 
 INDEX_FORMAT = 1
 KIND = "outfit-search index"
 MANIFEST_FILE = "manifest.json"
 NEXT_MANIFEST_FILE = "manifest.next.json"  # an unfinished move to another model
-
-
-class NoIndexError(OutfitError):
-    """The folder holds no index yet."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from retrieval.errors import OutfitError
+from retrieval.errors import DamagedFileError, OutfitError
 from retrieval.parsing.colors import Color
 from retrieval.parsing.outfit import Attribute, Garment
 from retrieval.parsing.parser import Parser
@@ -45,13 +45,6 @@ from retrieval.storage.schema import (
 from retrieval.storage.table import Table
 
 _PATH_COLUMNS = ["source", "path", "path_bytes"]
-
-
-class DamagedFileError(OutfitError):
-    def __init__(
-        self, path: Path, remedy: str = "Run `outfit index` to embed its photos again"
-    ) -> None:
-        super().__init__(f"{path} is damaged or missing. {remedy}.")
 
 
 class Snapshot:
