@@ -1,0 +1,1 @@
+"""Fitting look vectors, tags and colour names on a parser's features."""
