@@ -197,16 +197,6 @@ def test_other_programs_copies_are_passed_over_unless_named(tmp_path):
     assert len(list(walk_photos(tmp_path / "@eaDir"))) == 1
 
 
-def test_the_walk_notes_what_may_be_an_unplugged_drive(tmp_path):
-    (tmp_path / "mount").mkdir()
-    (tmp_path / "linked").symlink_to(tmp_path / "mount")
-    (tmp_path / "usb").symlink_to(tmp_path / "away")
-    notes = WalkNotes()
-    assert not list(walk_photos(tmp_path, notes=notes))
-    assert sorted(notes.vacant) == [str(tmp_path / "mount"), str(tmp_path / "usb")]
-    assert notes.mounts == [str(tmp_path / "linked")]
-
-
 def test_a_dangling_link_on_windows_costs_no_other_photo(tmp_path, monkeypatch):
     class Windows:
         name = "nt"

@@ -29,6 +29,7 @@ class PhotoFile(NamedTuple):
     size: int
     modified_ns: int
     version: str = ""  # for an address, what its server calls this content, such as an ETag
+    changed_ns: int = 0  # the inode's change time, which a rename moves too
 
 
 @dataclass
@@ -36,8 +37,6 @@ class WalkNotes:
     """What a walk met besides photos."""
 
     unlistable: dict[str, OSError] = field(default_factory=dict)
-    mounts: list[str] = field(default_factory=list)  # sub-folders that are mount points or links
-    vacant: list[str] = field(default_factory=list)  # empty folders and dangling links
     passed_over: dict[str, str] = field(default_factory=dict)  # a folder, and what it holds
 
 
@@ -65,7 +64,7 @@ def walk_photos(
     while folders or links:
         folder = folders.pop() if folders else links.pop(0)
         try:
-            entries = _first_listing(folder, seen, notes)
+            entries = _first_listing(folder, seen)
         except OSError as error:
             notes.unlistable[folder] = error
             if on_unlistable:
@@ -78,20 +77,14 @@ def walk_photos(
             if not (os.path.isdir(entry) if linked else entry.is_dir()):
                 if _looks_like_photo(entry):
                     yield _described(entry.path, sidecars)
-                elif linked and not os.path.exists(entry):
-                    notes.vacant.append(entry.path)
             elif why := holds_copies(entry.path):
                 notes.passed_over[entry.path] = why
             else:
                 (links if linked else inner).append(entry.path)
-                if linked or os.path.ismount(entry):
-                    notes.mounts.append(entry.path)
         folders += reversed(inner)
 
 
-def _first_listing(
-    folder: str, seen: set[tuple[int, int]], notes: WalkNotes
-) -> list[os.DirEntry[str]]:
+def _first_listing(folder: str, seen: set[tuple[int, int]]) -> list[os.DirEntry[str]]:
     """The visible entries by name, or none if the folder has been listed by another path."""
     status = os.stat(folder)
     identity = (status.st_dev, status.st_ino or hash(os.path.realpath(folder)))
@@ -99,10 +92,7 @@ def _first_listing(
         return []
     seen.add(identity)
     with os.scandir(folder) as listing:
-        entries = list(listing)
-    if not entries:
-        notes.vacant.append(folder)
-    return sorted(filter(_visible, entries), key=lambda entry: entry.name)
+        return sorted(filter(_visible, listing), key=lambda entry: entry.name)
 
 
 def _visible(entry: os.DirEntry[str]) -> bool:
@@ -119,8 +109,8 @@ def _described(path: str, may_have_sidecar: bool) -> PhotoFile:
     except OSError:  # such as a dangling link; the reader gives the reason
         return PhotoFile(path, 0, 0)
     # Turning a photo in its sidecar leaves the file alone, yet must count as a change.
-    turn = sidecar_orientation(path) if may_have_sidecar else None
-    return PhotoFile(path, status.st_size, status.st_mtime_ns + (turn or 0))
+    turn = (sidecar_orientation(path) or 0) if may_have_sidecar else 0
+    return PhotoFile(path, status.st_size, status.st_mtime_ns + turn, "", status.st_ctime_ns)
 
 
 def _looks_like_photo(entry: os.DirEntry[str]) -> bool:
