@@ -14,7 +14,7 @@ from retrieval.datasets import open_dataset
 from retrieval.datasets.checks import checked
 from retrieval.datasets.folders import read_mask
 from retrieval.progress import SILENT
-from retrieval.taxonomy import CLASSES, IGNORE, palette
+from retrieval.taxonomy import CLASSES, IGNORE, map_labels, palette
 
 MASK = np.array([[0, 3], [7, 24]], np.uint8)
 
@@ -43,6 +43,7 @@ def test_ccp_is_read_as_published_with_the_shipped_splits(tmp_path):
         [CLASSES.index("pants"), IGNORE],
     ]
     assert shown(dataset, tagged) == {"background", "pants"}
+    assert dataset.unmapped == ("ring",)
 
 
 def test_real_data_sets_have_their_published_sizes(data):
@@ -94,29 +95,92 @@ def test_faulty_masks_are_named_before_training(lookbook, tmp_path):
         checked(open_dataset(folder).split("train"), SILENT)
 
 
-def png(pixels, kind="PNG"):
+def png(pixels, kind="PNG", dtype=np.uint8):
     file = io.BytesIO()
-    Image.fromarray(np.uint8(pixels)).save(file, kind)
+    Image.fromarray(np.array(pixels, dtype)).save(file, kind)
     return np.frombuffer(file.getvalue(), np.uint8)
 
 
-@pytest.mark.parametrize("refined", [False, True])
-def test_fashionista_is_read_from_a_constructed_mat_file(refined, tmp_path):
-    names = np.array(["null", "tights", "shorts"], object)
-    superpixels = png([[[1, 0, 0], [1, 1, 0]]])  # numbers 1 and 257
-    coarse = {"superpixel_map": superpixels, "superpixel_labels": [1] * 256 + [3], "labels": names}
-    truth = (png([[9, 9]], "JPEG"), png([[[0, 7, 7], [2, 7, 7]]]) if refined else coarse)
+NAMES = np.array(["null", "tights", "shorts"], object)
+
+
+def superpixels(numbers, labels):
+    return {"superpixel_map": numbers, "superpixel_labels": labels, "labels": NAMES}
+
+
+def write_fashionista(folder, annotation):
+    truth = (png([[9, 9]], "JPEG"), annotation)
     truths = np.array([truth] * 12, [("image", object), ("annotation", object)])
-    variables = {"truths": truths, "test_index": [1, 3]} | ({"labels": names} if refined else {})
-    savemat(tmp_path / ("fashionista-v1.0.mat" if refined else "fashionista_v0.2.mat"), variables)
+    refined = not isinstance(annotation, dict)
+    variables = {"truths": truths, "test_index": [1, 3]} | ({"labels": NAMES} if refined else {})
+    savemat(folder / ("fashionista-v1.0.mat" if refined else "fashionista_v0.2.mat"), variables)
+    (folder / "labels.txt").write_text("\n".join(NAMES))  # as in the paper's repository
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        superpixels(png([[1, 2]]), [1.0, 3.0]),
+        superpixels(png([[1, 257]], dtype=np.uint16), np.uint8([1] * 256 + [3])),
+        superpixels(png([[[1, 0, 0], [1, 1, 0]]]), [1] * 256 + [3]),
+        png([[[0, 7, 7], [2, 7, 7]]]),
+        png([[0, 2]]),
+    ],
+    ids=["8-bit superpixels", "16-bit", "coded", "refined in colour", "refined in grey"],
+)
+def test_fashionista_is_read_from_a_constructed_mat_file(annotation, tmp_path):
+    write_fashionista(tmp_path, annotation)
     dataset = open_dataset(tmp_path)
-    assert dataset.labels == tuple(names)
-    assert [e.id for e in dataset.split("test") + dataset.split("val")] == [
-        "000001",
-        "000003",
-        "000012",
-    ]
+    assert dataset.labels == tuple(NAMES)
+    assert [int(e.id) for e in dataset.split("test") + dataset.split("val")] == [1, 3, 12]
     assert checked(dataset.examples, SILENT)[0].read_mask().tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("numbers", [png([[0, 1]]), png([[1, 3]]), png([[1, 2]])[:40]])
+def test_a_faulty_superpixel_map_is_named(numbers, tmp_path):
+    write_fashionista(tmp_path, superpixels(numbers, [1, 3]))
+    with pytest.raises(OutfitError, match=r"v0\.2\.mat, mask 1, cannot be read"):
+        checked(open_dataset(tmp_path).examples, SILENT)
+
+
+def test_two_fashionistas_in_one_folder_are_not_chosen_between(tmp_path):
+    write_fashionista(tmp_path, png([[0, 2]]))
+    write_fashionista(tmp_path, superpixels(png([[1, 2]]), [1, 3]))
+    with pytest.raises(OutfitError, match="several data sets"):
+        open_dataset(tmp_path)
+
+
+REAL_NAMES = {
+    "Refined Fashionista": (
+        "background skin hair bag belt boots coat dress glasses gloves hat/headband jacket/blazer "
+        "necklace pants/jeans scarf/tie shirt/blouse shoes shorts skirt socks sweater/cardigan "
+        "tights/leggings top/t-shirt vest watch/bracelet",
+        " ".join(CLASSES),
+    ),
+    "CFPD": (
+        "bk t-shirt bag belt blazer blouse coat dress face hair hat jeans legging pants scarf shoe "
+        "shorts skin skirt socks stocking sunglass sweater",
+        "background top bag belt jacket shirt coat dress skin hair hat pants tights pants scarf "
+        "shoes shorts skin skirt socks tights glasses sweater",
+    ),
+    "ModaNet": (
+        "background bag belt boots footwear outer dress sunglasses pants top shorts skirt headwear "
+        "scarf/tie",
+        "background bag belt boots shoes jacket dress glasses pants top shorts skirt hat scarf",
+    ),
+}
+
+
+@pytest.mark.parametrize(("names", "classes"), REAL_NAMES.values(), ids=REAL_NAMES)
+def test_the_real_label_names_all_map(names, classes):
+    assert [CLASSES[n] for n in map_labels(names.split(), CLASSES)] == classes.split()
+
+
+def test_a_name_goes_to_the_nearest_label_and_to_a_finer_one_only_if_asked():
+    onto = ("bk", "pants/jeans", "tights", "leggings", "sneakers", "heels")
+    names = ("null", "jeans", "legging", "stocking", "heels", "shoes", "apron")
+    assert map_labels(names, onto) == [0, 1, 3, 2, 5, None, None]
+    assert map_labels(names, onto, finer=True) == [0, 1, 3, 2, 5, 4, None]
 
 
 def test_cfpd_is_read_from_a_constructed_mat_file(tmp_path):
@@ -169,7 +233,9 @@ def coco(tmp_path):
 
 
 def test_coco_polygons_and_run_lengths_become_one_mask(coco):
+    (coco.parent / "labels.txt").write_text("shirt\nbelt")
     dataset = open_dataset(coco.parent)
+    assert dataset.unmapped == ("sleeve",)
     assert dataset.labels == ("background", "shirt", "belt", "shoe")
     wanted = np.zeros((8, 10), np.uint8)
     wanted[1:7, 2:6], wanted[3, 2:6], wanted[6:, 9] = 1, 2, 3

@@ -26,7 +26,7 @@ def test_outfit_iou_is_pooled_over_classes_and_averaged_over_photos():
 
 def test_the_interval_has_the_width_of_the_standard_error():
     result = estimate(np.array([0.0, 1.0, np.nan] * 200))
-    assert result.mean == 0.5
+    assert (result.mean, result.queries) == (0.5, 400)
     assert result.high - result.low == pytest.approx(2 * 1.96 * 0.5 / 20, rel=0.15)
 
 

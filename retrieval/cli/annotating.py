@@ -31,12 +31,12 @@ def annotate(
     """
     from retrieval.annotation.exchange import export_project
     from retrieval.annotation.session import open_workbench, queue_of
-    from retrieval.files import write_atomically
+    from retrieval.files import write_output
     from retrieval.ui.launch import launch
 
     bench, items = open_workbench(photos, out, labels, model)
     if export:
-        write_atomically(export, export_project(bench))
+        write_output(export, export_project(bench), f"the export of {out.resolve()}")
         return print(plain(f"Wrote {export}."))
     queue_of(bench, items, TerminalProgress())
     launch("annotate_app.py", [photos, out, labels or "", model], port)

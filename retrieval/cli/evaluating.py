@@ -1,7 +1,7 @@
 """`outfit evaluate` and `outfit compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -14,6 +14,12 @@ from retrieval.cli.options import (
     Tower,
 )
 from retrieval.errors import needs_extra
+
+if TYPE_CHECKING:
+    from retrieval.evaluation.reports import Report
+
+# These hold the latest run's report, whatever it was on.
+_LATEST = {"compare": Path("runs/compare"), "evaluate": Path("runs/evaluate")}
 
 
 def compare(
@@ -29,11 +35,11 @@ def compare(
     ] = None,
     split: Split = "test",
     probe_data: Annotated[
-        Path | None, Option(metavar="DATASET", help="Whose train split teaches the probe.")
+        Path | None, Option(metavar="DATASET", help="Whose train split the probe is fitted on.")
     ] = None,
     out: Annotated[
         Path, Option(metavar="DIR", help="Where compare.json and compare.html go.")
-    ] = Path("runs/compare"),
+    ] = _LATEST["compare"],
     tower: Tower = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,12 +50,15 @@ def compare(
     with needs_extra("train"):
         from retrieval.evaluation import comparison, comparison_report
 
+        report = _report(out, "compare", f"{dataset.resolve()} ({split})")
         result = comparison.compare(dataset, embedding or [], split, probe_data, TerminalProgress())
-    _report(
-        comparison_report.write(result, out),
-        result.as_json() if as_json else None,
-        comparison_report.summary_table(result),
-    )
+    comparison_report.write(result, report)
+    if as_json:
+        print_json(result.as_json())
+    else:
+        print_table(*comparison_report.summary_table(result))
+        say(comparison_report.RULE)
+    _say_written(report)
 
 
 def evaluate(
@@ -58,7 +67,7 @@ def evaluate(
     split: Split = "test",
     out: Annotated[
         Path, Option(metavar="DIR", help="Where evaluate.json and evaluate.html go.")
-    ] = Path("runs/evaluate"),
+    ] = _LATEST["evaluate"],
     crf: Annotated[bool, Option(help="Also score each mask after the CRF, which is slow.")] = True,
     tower: Tower = None,
     as_json: AsJson = False,
@@ -70,15 +79,27 @@ def evaluate(
     with needs_extra("train"):
         from retrieval import Parser
         from retrieval.evaluation import parser_report, parser_scores
+        from retrieval.models.config import SHIPPED_MODELS
 
-    result = parser_scores.evaluate(dataset, Parser(model), split, TerminalProgress(), crf=crf)
-    _report(
-        parser_report.write(result, out),
-        result.figures if as_json else None,
-        parser_report.summary_table(result),
-    )
+    parser = Parser(model)
+    name = model if model in SHIPPED_MODELS else parser.folder.resolve()
+    report = _report(out, "evaluate", f"{dataset.resolve()} ({split}) with {name}")
+    result = parser_scores.evaluate(dataset, parser, split, TerminalProgress(), crf=crf)
+    parser_report.write(result, report)
+    if as_json:
+        print_json(result.figures)
+    else:
+        print_table(*parser_report.summary_table(result))
+        print()
+        print_table(*parser_report.encoder_table(result))
+    _say_written(report)
 
 
-def _report(files: list[Path], figures: object, table: tuple[list[str], list[list[str]]]) -> None:
-    print_json(figures) if figures else print_table(*table)
-    say(f"Wrote {' and '.join(map(str, files))}.")
+def _report(out: Path, command: str, topic: str) -> "Report":
+    from retrieval.evaluation.reports import Report
+
+    return Report(out, command, "" if out == _LATEST[command] else topic)
+
+
+def _say_written(report: "Report") -> None:
+    say(f"Wrote {' and '.join(map(str, report.files))}.")

@@ -11,7 +11,7 @@ from retrieval.datasets.matlab import read_variable
 from retrieval.photos.box import Box
 from retrieval.taxonomy import CLASSES
 
-_USUAL_BOX = Box(0.24, 0.05, 0.72, 0.96)  # every subject stands in the middle, full length
+_USUAL_BOX = Box(0.24, 0.05, 0.72, 0.96)  # every person stands in the middle, full length
 
 
 def read_ccp(folder: Path) -> Dataset:

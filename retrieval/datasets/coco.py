@@ -23,12 +23,12 @@ Shape = tuple[int, Any]  # a class number, and polygons or run lengths
 
 def read_coco(folder: Path) -> Dataset | None:
     """Every JSON file with images, annotations and categories. Its name tells its split."""
-    labels, examples = ["background"], list[Example]()
+    labels, parts, examples = ["background"], list[str](), list[Example]()
     for path in sorted([*folder.glob("*.json"), *folder.glob("annotations/*.json")]):
         try:
             content = json.loads(path.read_bytes())
             if isinstance(content, dict) and content.get("annotations") and "images" in content:
-                examples += _examples(path, content, _photos_by_ending(folder), labels)
+                examples += _examples(path, content, _photos_by_ending(folder), labels, parts)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise OutfitError(
                 f"{path} is not in COCO's format ({error!r}). It needs images, categories, and "
@@ -36,19 +36,23 @@ def read_coco(folder: Path) -> Dataset | None:
             ) from error
     if len(labels) > IGNORE:
         raise OutfitError(f"{folder} has more than {IGNORE} categories. Merge some of them.")
-    return Dataset(folder.name, tuple(labels), tuple(examples)) if examples else None
+    return Dataset(folder.name, tuple(labels), tuple(examples), tuple(parts)) if examples else None
 
 
 def _examples(
-    path: Path, content: dict[str, Any], photos: dict[str, list[Path]], labels: list[str]
+    path: Path,
+    content: dict[str, Any],
+    photos: dict[str, list[Path]],
+    labels: list[str],
+    parts: list[str],
 ) -> list[Example]:
-    """Adds the file's categories to `labels`."""
+    """Adds the file's categories to `labels`, or to the `parts` that are passed over."""
     numbers: dict[object, int | None] = {}
     for category in content["categories"]:
         name = re.split("[,/]", category["name"])[0].strip().lower()  # as in "shirt, blouse"
         part = category.get("supercategory") in _PARTS
-        if not part and name not in labels:
-            labels.append(name)
+        if name not in (names := parts if part else labels):
+            names.append(name)
         numbers[category["id"]] = None if part else labels.index(name)
     shapes: dict[object, list[Shape]] = defaultdict(list)
     for entry in content["annotations"]:

@@ -41,19 +41,20 @@ def read_plain(folder: Path) -> Dataset:
 
 def read_garments(folder: Path) -> Dataset:
     """images/ of one garment each, and labels.csv with the columns image and label."""
-    photos, examples = photos_by_id(folder / "images"), []
+    photos, examples, unmapped = photos_by_id(folder / "images"), [], set()
     for name, label in read_columns(folder / "labels.csv", "image", "label"):
         tags = np.zeros(len(CLASSES), np.float32)
         tags[0] = 1
-        if (kind := label.lower()) in _EITHER:
+        if (kind := label.strip().lower()) in _EITHER:
             tags[[CLASSES.index(option) for option in _EITHER[kind]]] = np.nan
         elif kind in MERGED_INTO:
             tags[CLASSES.index(MERGED_INTO[kind])] = 1
         else:
-            continue  # such as "Not sure" and "Other"
+            unmapped.add(kind or "(empty)")  # such as "Not sure" and "Other"
+            continue
         if photo := photos.get(name, photos.get(Path(name).stem)):
             examples.append(Example(name, "train", photo, tags=tags, lone=True))
-    return Dataset(folder.name, CLASSES, tuple(examples))
+    return Dataset(folder.name, CLASSES, tuple(examples), tuple(sorted(unmapped)))
 
 
 def read_unlabelled(folder: Path) -> Dataset:
@@ -78,9 +79,13 @@ def photos_by_id(folder: Path) -> dict[str, Path]:
 def read_labels(path: Path) -> tuple[str, ...]:
     """One name a line, in the order of the class numbers; the first is the background."""
     try:
-        names = [line.strip().lower() for line in path.read_text("utf-8-sig").strip().splitlines()]
+        return checked_labels(path.read_text("utf-8-sig").strip().splitlines(), path)
     except (OSError, UnicodeDecodeError) as error:
         raise OutfitError(f"{path} cannot be read ({error}). Save it as UTF-8 text.") from error
+
+
+def checked_labels(given: list[str], path: Path) -> tuple[str, ...]:
+    names = [" ".join(name.splitlines()).strip().lower() for name in given]
     if not 2 <= len(names) <= IGNORE or "" in names or len(set(names)) < len(names):
         raise OutfitError(
             f"{path} must name from 2 to {IGNORE} different classes, one a line with no empty "
@@ -118,21 +123,35 @@ def checked_numbers(numbers: np.ndarray, labels: tuple[str, ...], name: str) -> 
 
 
 def _class_numbers(image: Image.Image, labels: tuple[str, ...]) -> np.ndarray:
-    if image.mode not in ("RGB", "RGBA", "P"):
+    if image.mode == "P":
+        return _palette_numbers(image, len(labels))
+    if image.mode not in ("RGB", "RGBA"):
         return np.asarray(image.getchannel(0) if image.mode == "LA" else image).astype(np.int32)
-    rgb = np.asarray(image.convert("RGB")).astype(np.int32)
-    codes = rgb @ (1, 256, 65536)
-    grey = (rgb == rgb[..., :1]).all()
-    if image.mode == "P":  # PNG optimisers renumber a grey or coded mask into a palette
-        coded = rgb[..., 0] if grey else codes
-        fits = ((coded < len(labels)) | (coded == IGNORE)).all() and 0 < coded.min(
-            where=coded > 0, initial=IGNORE
-        ) < IGNORE
-        return np.asarray(coded if fits else image).astype(np.int32)
-    if grey:
-        return np.asarray(rgb[..., 0])
+    codes = _color_codes(np.asarray(image.convert("RGB")))
+    if codes.max() <= IGNORE:
+        return codes
     drawn = {r + 256 * g + 65536 * b: n for n, (r, g, b) in enumerate(palette(labels))}
     found, places = np.unique(codes, return_inverse=True)
     if all(code in drawn for code in found):
         return np.asarray(np.array([drawn[code] for code in found])[places].reshape(codes.shape))
-    return np.asarray(codes)
+    return codes
+
+
+def _palette_numbers(image: Image.Image, classes: int) -> np.ndarray:
+    """The indices, unless a PNG optimiser has renumbered a grey or coded mask into a palette."""
+    indices, used = np.asarray(image), np.flatnonzero(image.histogram())
+    colors = np.frombuffer(bytes(image.getpalette() or ()).ljust(768, b"\0"), np.uint8)
+    codes = _color_codes(colors.reshape(256, 3)[used])
+    scored = codes[codes != IGNORE]
+    if not scored.any() or scored.max() >= classes:
+        return indices
+    lookup = np.zeros(256, np.uint8)
+    lookup[used] = codes
+    return np.asarray(lookup[indices])
+
+
+def _color_codes(rgb: np.ndarray) -> np.ndarray:
+    """The grey levels if all is grey, else R + 256 G + 65536 B."""
+    if (rgb == rgb[..., :1]).all():
+        return rgb[..., 0]
+    return np.asarray(rgb @ np.array([1, 256, 65536], np.int32))

@@ -18,32 +18,56 @@ _CFPD_TRAIN, _CFPD_TEST = 2092, 2628  # the last of each, by position; the rest 
 
 def read_fashionista(path: Path) -> Dataset:
     """Version 0.2 labels superpixels. Refined Fashionista has a mask for each photo."""
-    truths = read_variable(path, "truths")
+    truths = np.atleast_1d(read_variable(path, "truths"))
     tested = set(np.atleast_1d(read_variable(path, "test_index")).tolist())
-    refined = not isinstance(truths[0]["annotation"], dict)
-    names = read_variable(path, "labels") if refined else truths[0]["annotation"]["labels"]
+    try:
+        photos = [truth["image"].tobytes() for truth in truths]
+        annotations = [truth["annotation"] for truth in truths]
+        refined = not isinstance(annotations[0], dict)
+        names = read_variable(path, "labels") if refined else annotations[0]["labels"]
+    except (LookupError, TypeError, AttributeError) as error:
+        raise OutfitError(
+            f"{path} is not Fashionista's file: its truths lack an image or an annotation "
+            f"({error!r}). Fetch it again."
+        ) from error
     labels = tuple(str(name).strip().lower() for name in names)
     validation = set([n for n in range(1, len(truths) + 1) if n not in tested][9::10])
 
-    def mask(number: int, annotation: Any) -> np.ndarray:
-        png = annotation if refined else annotation["superpixel_map"]
-        with Image.open(io.BytesIO(png.tobytes())) as image:
-            rgb = np.asarray(image.convert("RGB")).astype(np.int32)
-            numbers = np.asarray(image) if image.mode == "P" else rgb[..., 0]
-        if not refined:  # both count from 1
-            numbers = np.atleast_1d(annotation["superpixel_labels"])[rgb @ (1, 256, 65536) - 1] - 1
-        return checked_numbers(numbers, labels, f"{path}, mask {number},")
+    def mask(number: int) -> np.ndarray:
+        annotation, name = annotations[number - 1], f"{path}, mask {number},"
+        try:
+            numbers = _channels(annotation)[..., 0] if refined else _by_superpixel(annotation)
+        except (OSError, LookupError, ValueError, AttributeError) as error:
+            raise OutfitError(f"{name} cannot be read ({error}). Fetch it again.") from error
+        return checked_numbers(numbers, labels, name)
 
     examples = (
         Example(
             f"{number:06d}",
             "test" if number in tested else "val" if number in validation else "train",
-            truth["image"].tobytes(),
-            partial(mask, number, truth["annotation"]),
+            photo,
+            partial(mask, number),
         )
-        for number, truth in enumerate(truths, 1)
+        for number, photo in enumerate(photos, 1)
     )
     return Dataset(path.parent.name, labels, tuple(examples))
+
+
+def _channels(png: np.ndarray) -> np.ndarray:
+    """(H, W, channels) as stored: 16-bit values whole, and a palette's indices."""
+    with Image.open(io.BytesIO(png.tobytes())) as image:
+        return np.atleast_3d(np.asarray(image)).astype(np.int32)
+
+
+def _by_superpixel(annotation: dict[str, Any]) -> np.ndarray:
+    """Superpixels and their classes both count from 1. A map in colour holds R + 256 G + ..."""
+    channels = _channels(annotation["superpixel_map"])[..., :3]
+    coded = channels.shape[-1] == 3 and (channels != channels[..., :1]).any()
+    superpixels = channels @ (1, 256, 65536) if coded else channels[..., 0]
+    classes = np.atleast_1d(annotation["superpixel_labels"]).astype(np.int32)
+    if not 1 <= superpixels.min() <= superpixels.max() <= len(classes):
+        raise ValueError(f"its superpixels are not numbered from 1 to {len(classes)}")
+    return np.asarray(classes[superpixels - 1] - 1)
 
 
 def read_cfpd(path: Path) -> Dataset:
@@ -67,8 +91,10 @@ def read_cfpd(path: Path) -> Dataset:
 
     def mask(record: Any, photo: Path) -> np.ndarray:
         superpixels = record["segmentation"][()].T.astype(int)
-        numbers = record["category_label"][()].ravel().astype(int)[superpixels] - 1
-        return checked_numbers(numbers, labels, f"The mask of {photo}")
+        classes = record["category_label"][()].ravel().astype(int)
+        if superpixels.max() >= len(classes):
+            raise OutfitError(f"{path} leaves superpixels of {photo} unlabelled. Fetch it again.")
+        return checked_numbers(classes[superpixels] - 1, labels, f"The mask of {photo}")
 
     examples = (
         Example(

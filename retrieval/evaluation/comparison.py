@@ -14,7 +14,7 @@ from retrieval.evaluation.contenders import DEFAULT_CONTENDERS, embed
 from retrieval.evaluation.metrics import Estimate, Ranking, estimate, rank
 from retrieval.parallel import usable_cores
 from retrieval.progress import Progress
-from retrieval.taxonomy import OUTFIT_CLASSES
+from retrieval.taxonomy import CLASSES, OUTFIT_CLASSES
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def compare(
     folder: Path, names: Sequence[str], split: str, probe_folder: Path | None, progress: Progress
 ) -> Comparison:
     dataset = open_dataset(folder)
+    dataset.relabelled(CLASSES).report_unmapped(progress)
     probe_data = open_dataset(probe_folder) if probe_folder else dataset
     labelled = [(example, dataset.outfit(example)) for example in dataset.required_split(split)]
     examples = [example for example, outfit in labelled if outfit.any()]

@@ -1,6 +1,5 @@
 """The table and the HTML report of a comparison."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,20 +7,33 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from retrieval.evaluation.comparison import Comparison
-from retrieval.evaluation.reports import chart_address, photo_address, write_report
+from retrieval.evaluation.metrics import Estimate
+from retrieval.evaluation.reports import Report, chart_address, photo_address
 from retrieval.photos.reader import read_picture
 from retrieval.taxonomy import OUTFIT_CLASSES
 
 _QUERIES = 8
+RULE = (
+    "exact@5 counts only the queries whose very outfit another photo shows, and nDCG@10 those "
+    "that share a garment with another photo."
+)
 
 
 def summary_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
-    header = ["embedding", "nDCG@10 (95%)", "exact@5 (95%)", "photos/s", "bytes a photo"]
+    header = [
+        "embedding",
+        "nDCG@10 (95%)",
+        "queries",
+        "exact@5 (95%)",
+        "queries",
+        "photos/s",
+        "bytes a photo",
+    ]
     rows = [
         [
             result.name,
-            str(result.ndcg_at_10 or "-"),
-            str(result.exact_at_5 or "-"),
+            *_with_count(result.ndcg_at_10),
+            *_with_count(result.exact_at_5),
             f"{result.photos_per_second:.1f}" if result.photos_per_second else "-",
             f"{result.bytes_per_photo:,}",
         ]
@@ -30,7 +42,11 @@ def summary_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
     return header, rows
 
 
-def write(comparison: Comparison, folder: Path) -> list[Path]:
+def _with_count(score: Estimate | None) -> tuple[str, str]:
+    return (str(score), f"{score.queries:,}") if score else ("-", "0")
+
+
+def write(comparison: Comparison, report: Report) -> None:
     counts = dict(zip(OUTFIT_CLASSES, comparison.outfits.sum(axis=0), strict=True))
     by_garment = [
         [
@@ -40,12 +56,10 @@ def write(comparison: Comparison, folder: Path) -> list[Path]:
         ]
         for garment in comparison.results[0].ndcg_by_garment
     ]
-    figures = comparison.as_json()
-    return write_report(
-        folder,
+    report.write(
         "compare",
-        figures,
-        about=figures,
+        comparison.as_json(),
+        rule=RULE,
         summary=summary_table(comparison),
         plot=_quality_against_speed(comparison),
         by_garment=(["garment", "queries", *(r.name for r in comparison.results)], by_garment),

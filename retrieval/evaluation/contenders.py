@@ -68,11 +68,13 @@ def embed(
     siglip = embed("siglip", examples, probe_data, progress)
     if name == "siglip-zero-shot":
         return replace(siglip, vectors=_zero_shot(siglip.vectors))
-    lessons = probe_data.required_split("train")
-    if {e.photo for e in lessons} & {e.photo for e in examples}:
-        raise OutfitError("The probe would be scored on its own lessons. Use --split test or val.")
-    outfits = np.array([probe_data.outfit(example) for example in lessons])
-    probe = _fit_probe(embed("siglip", lessons, probe_data, progress).vectors, outfits)
+    training = probe_data.required_split("train")
+    if {e.photo for e in training} & {e.photo for e in examples}:
+        raise OutfitError(
+            "The probe would be scored on its training photos. Use --split test or val."
+        )
+    outfits = np.array([probe_data.outfit(example) for example in training])
+    probe = _fit_probe(embed("siglip", training, probe_data, progress).vectors, outfits)
     return replace(siglip, vectors=unit(probe(siglip.vectors)))
 
 

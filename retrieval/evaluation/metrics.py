@@ -47,6 +47,7 @@ class Estimate:
     mean: float
     low: float
     high: float
+    queries: int  # how many scores it rests on
 
     def __str__(self) -> str:
         return f"{self.mean:.3f} ({self.low:.3f} to {self.high:.3f})"
@@ -59,7 +60,8 @@ def estimate(scores: np.ndarray) -> Estimate | None:
         return None
     random = np.random.default_rng(0)
     means = [random.choice(known, len(known)).mean() for _ in range(2000)]
-    return Estimate(float(known.mean()), *map(float, np.percentile(means, [2.5, 97.5])))
+    low, high = np.percentile(means, [2.5, 97.5])
+    return Estimate(float(known.mean()), float(low), float(high), len(known))
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:

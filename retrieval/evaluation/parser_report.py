@@ -1,6 +1,5 @@
 """The table and the HTML report of a parser's evaluation."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from retrieval.evaluation.parser_scores import Evaluation
-from retrieval.evaluation.reports import chart_address, photo_address, write_report
+from retrieval.evaluation.reports import Report, chart_address, photo_address
 from retrieval.parsing.mask_png import mask_image
 from retrieval.photos.reader import read_picture
 from retrieval.taxonomy import palette
@@ -22,18 +21,22 @@ def summary_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
     return [*header, "dress with skirt"], rows
 
 
-def write(evaluation: Evaluation, folder: Path) -> list[Path]:
+def encoder_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+    """The paper's Table 2, for each stage that has an outfit encoder."""
+    rows = [list(map(_cell, row.values())) for row in evaluation.figures["encoder_by_stage"]]
+    return ["the encoder's tags", "accuracy", "precision", "recall", "F1"], rows
+
+
+def write(evaluation: Evaluation, report: Report) -> None:
     figures, labels = evaluation.figures, evaluation.parser.labels
     scored = np.flatnonzero(~np.isnan(evaluation.scores.photo_iou))
     order = scored[np.argsort(evaluation.scores.photo_iou[scored])].tolist()
     confusions = [list(map(_cell, entry.values())) for entry in figures["confusions"]]
-    return write_report(
-        folder,
+    report.write(
         "evaluate",
         figures,
-        about=figures,
         summary=summary_table(evaluation),
-        encoder=(list(figures["encoder"]), [list(map(_cell, figures["encoder"].values()))]),
+        encoder=encoder_table(evaluation),
         chart=_class_chart(figures["class_iou"]),
         confusions=(["truth", "taken for", "share of the true class"], confusions),
         legend=list(zip(labels, palette(labels), strict=True)),

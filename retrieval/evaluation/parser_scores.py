@@ -20,7 +20,7 @@ _MOST_TRAINING_PHOTOS = 100
 _NOTICEABLE = 0.002  # of the photo: a class with fewer pixels is a speck
 _CONFUSIONS = 10
 
-Way = tuple[bool, bool]  # with the gate, with the CRF
+Variant = tuple[bool, bool]  # with the gate, with the CRF
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,24 @@ def evaluate(
 ) -> Evaluation:
     """The data set's labels are mapped to the model's. Those that it lacks are not scored."""
     dataset, labels = open_dataset(folder).relabelled(parser.labels), parser.labels
+    dataset.report_unmapped(progress)
     examples = checked(dataset.required_split(split), progress)
     if not (masked := [example for example in examples if example.read_mask]):
         raise OutfitError(f"{folder} has no masks in its {split} split. Choose another --split.")
-    rows = []
+    truths = np.array([example.shown(len(labels)) for example in examples])
+    rows, encoders = [], []
 
     def score(
-        model: Parser, photos: list[Example], of_split: str, ways: list[Way]
+        model: Parser, photos: list[Example], of_split: str, variants: list[Variant]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Every photo's confidences, and the first way's (masked photos, classes, classes)."""
+        """Every photo's confidences, and the first variant's (masked photos, classes, classes)."""
 
         def one(example: Example) -> tuple[np.ndarray, list[np.ndarray]]:
             picture = read_picture(example.photo, model.short_side)
             if example.read_mask is None:
                 return model.parse(picture).confidences, []
             outfit, truth, counts = model.segment(picture), example.read_mask(), []
-            for gate, refine in ways:
+            for gate, refine in variants:
                 heat = outfit.heat if gate else outfit.heat.regated(0)
                 heat = parser.refine(heat, picture) if refine else heat  # one CRF for all stages
                 counts.append(confusion(truth, heat.mask(picture.size), len(labels)))
@@ -60,35 +62,43 @@ def evaluate(
         name = model.config.name if model is parser else model.folder.name
         results = list(progress.track(map_in_order(one, photos), f"Parsing: {name}", len(photos)))
         counts = np.array([matrices for _, matrices in results if matrices])
-        for place, (gate, refine) in enumerate(ways):
+        for place, (gate, refine) in enumerate(variants):
             about = {"stage": name, "split": of_split, "gate": gate, "crf": refine}
             rows.append(about | _summary(counts[:, place], labels))
         return np.array([tags for tags, _ in results]), counts[:, 0]
 
     for stage in sorted(parser.folder.glob(f"{STAGES_FOLDER}/*/{CONFIG_FILE}")):
         earlier = Parser(stage.parent)
-        # Without its gate, a stage that taught the encoder alone is the stage before it.
-        score(earlier, masked, split, _ways([earlier.config.gated], crf))
-    ways = _ways([True, False] if parser.config.gated else [False], crf)
-    confidences, served = score(parser, examples, split, ways)
-    taught = [example for example in dataset.split("train") if example.read_mask]
-    if taught and split not in ("train", "all"):
-        score(parser, taught[:: (len(taught) - 1) // _MOST_TRAINING_PHOTOS + 1], "train", ways[:1])
-    truths = np.array([example.shown(len(labels)) for example in examples])
+        # Without its gate, a stage that trained the encoder alone is the stage before it.
+        confidences, _ = score(earlier, examples, split, _variants([earlier.config.gated], crf))
+        if earlier.config.gated:
+            encoders.append({"stage": stage.parent.name} | _tag_scores(truths, confidences))
+    variants = _variants([True, False] if parser.config.gated else [False], crf)
+    confidences, served = score(parser, examples, split, variants)
+    encoder = _tag_scores(truths, confidences)
+    training = [example for example in dataset.split("train") if example.read_mask]
+    if training and split not in ("train", "all"):
+        score(
+            parser,
+            training[:: (len(training) - 1) // _MOST_TRAINING_PHOTOS + 1],
+            "train",
+            variants[:1],
+        )
     scores = parsing_scores(served)
     figures = {
         "dataset": dataset.name,
         "split": split,
         "model": parser.config.name,
         "masks": rows,
-        "encoder": _tag_scores(truths[:, 1:], confidences[:, 1:] > 0.5),
+        "encoder": encoder,
+        "encoder_by_stage": [*encoders, {"stage": parser.config.name} | encoder],
         "class_iou": {n: float(v) for n, v in zip(labels, scores.class_iou, strict=True) if v >= 0},
         "confusions": _commonest_confusions(served.sum(axis=0), labels),
     }
     return Evaluation(parser, masked, scores, figures)
 
 
-def _ways(gates: list[bool], crf: bool) -> list[Way]:
+def _variants(gates: list[bool], crf: bool) -> list[Variant]:
     return [(gate, refine) for gate in gates for refine in (False, True)[: 1 + crf]]
 
 
@@ -107,8 +117,9 @@ def _summary(counts: np.ndarray, labels: tuple[str, ...]) -> dict[str, float | N
     }
 
 
-def _tag_scores(truths: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+def _tag_scores(truths: np.ndarray, confidences: np.ndarray) -> dict[str, Any]:
     """Accuracy is over all tags; the others are means over the classes that occur."""
+    truths, predicted = truths[:, 1:], confidences[:, 1:] > 0.5  # the background is always there
     known, present = ~np.isnan(truths), truths == 1
     hits, occurs = (predicted & present).sum(axis=0), present.any(axis=0)
     claimed, actual = (predicted & known).sum(axis=0), present.sum(axis=0)

@@ -9,20 +9,26 @@ import jinja2
 from matplotlib.figure import Figure
 from PIL import Image
 
-from retrieval.files import printable, write_atomically
+from retrieval.files import check_output, printable, write_output
 from retrieval.photos.thumbnails import as_jpeg, data_address, shrunk
 
 _PAGES = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
 
 
-def write_report(folder: Path, name: str, figures: dict[str, Any], **content: Any) -> list[Path]:
-    """Fills templates/<name>.html with `content`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    page = _PAGES.get_template(f"{name}.html").render(**content)
-    files = {folder / f"{name}.json": json.dumps(figures, indent=1), folder / f"{name}.html": page}
-    for path, text in files.items():
-        write_atomically(path, printable(text).encode(), durable=False)
-    return list(files)
+class Report:
+    """<name>.json and <name>.html in a folder. They replace only a report on the same `topic`."""
+
+    def __init__(self, folder: Path, name: str, topic: str = "") -> None:
+        self.files = [folder / f"{name}.json", folder / f"{name}.html"]
+        self._subject = f"a report of `outfit {name}`" + (topic and f" on {topic}")
+        for path in self.files:  # now, rather than after the long work
+            check_output(path, self._subject)
+
+    def write(self, template: str, figures: dict[str, Any], **content: Any) -> None:
+        """Fills templates/<template>.html with `content`, and with `figures` as `about`."""
+        page = _PAGES.get_template(f"{template}.html").render(about=figures, **content)
+        for path, text in zip(self.files, (json.dumps(figures, indent=1), page), strict=True):
+            write_output(path, printable(text).encode(), self._subject, durable=False)
 
 
 def chart_address(figure: Figure) -> str:
