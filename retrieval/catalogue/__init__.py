@@ -1,0 +1,1 @@
+"""The user's table becomes products with variants, joined to photos."""

@@ -1,99 +1,160 @@
-"""Conditions such as `price<80` on the user's fields. They are parsed, never evaluated."""
+"""What a condition means on a catalogue's fields, where its text alone leaves a doubt."""
 
 import difflib
-import operator
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from retrieval.catalogue.fields import date_readings, number_readings
+from retrieval.catalogue.field import Field
+from retrieval.catalogue.grammar import (
+    Combination,
+    Comparison,
+    Expression,
+    Value,
+    as_one_comparison,
+    has_syntax,
+    parse,
+)
 from retrieval.errors import OutfitError
-from retrieval.files import printable
-from retrieval.storage.schema import as_numpy
 
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "=": operator.eq, "==": operator.eq, "!=": operator.ne,
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-}  # fmt: skip
-_SHAPE = re.compile(r"([^<>=~]+?)(<=|>=|==|!=|<|>|=|~)(?![<>=])(.*)", re.DOTALL)
-_LONGEST = 1000
+MOST_COMPARISONS = 100
+
+_JOINERS = re.compile(r"(?:^|\s)(?:and|or|not)(?:\s|$)|&&|[,;|]", re.IGNORECASE)
+_SIGNS = re.compile(r"!?[<>=~]")
 
 
-@dataclass(frozen=True)
+def field_named(name: str, fields: Mapping[str, Field]) -> Field:
+    """In any letter case. Only `fields` are ever suggested."""
+    known = {field.casefold(): field for field in fields}
+    if (wanted := name.strip().casefold()) not in known:
+        near = difflib.get_close_matches(wanted[:80], known, 12, cutoff=0)
+        raise OutfitError(
+            f"There is no field '{name[:80]}'. Try: {', '.join(known[n] for n in near)}."
+        )
+    return fields[known[wanted]]
+
+
+def read_conditions(texts: Sequence[str], fields: Mapping[str, Field]) -> Expression:
+    """One condition that holds where all of these do."""
+    conditions, count = [], 0
+    for text in texts:
+        conditions.append(_read(text, fields))
+        if (count := count + sum(1 for _ in _comparisons(conditions[-1]))) > MOST_COMPARISONS:
+            raise OutfitError(
+                f"A search takes up to {MOST_COMPARISONS} comparisons. Use lists, such as size=S|M."
+            )
+    return Combination("all", tuple(conditions))
+
+
+def evaluate(condition: Expression, test: Callable[[Comparison], np.ndarray]) -> np.ndarray:
+    if isinstance(condition, Comparison):
+        return test(condition)
+    parts = (evaluate(part, test) for part in condition.parts)
+    if condition.word == "not_":
+        return ~next(parts)
+    return reduce(np.logical_and if condition.word == "all" else np.logical_or, parts)
+
+
+def _read(text: str, fields: Mapping[str, Field]) -> Expression:
+    """`name=Shirt | Blue` may be a list or one value. The field's own values settle which."""
+    whole = as_one_comparison(text)
+    if whole and whole.field.casefold() in map(str.casefold, fields):
+        field, written = field_named(whole.field, fields), "".join(v.text for v in whole.values)
+        if not has_syntax(written) or whole.values[0].quoted:
+            return _settled(whole, fields)
+        if len(written) > 1 and written[0] == written[-1] in "\"'":  # as in 'Levi's'
+            written = written[1:-1]
+        if field.holds(whole.sign, written):
+            whole = Comparison(field.name, whole.sign, (Value(written),))
+            _refuse_second_reading(text, whole, fields)
+            return whole
+    return _settled(parse(text), fields)
+
+
+def _refuse_second_reading(text: str, whole: Comparison, fields: Mapping[str, Field]) -> None:
+    try:
+        parsed = parse(text)
+        named = [field_named(comparison.field, fields) for comparison in _comparisons(parsed)]
+    except OutfitError:
+        return
+    if isinstance(parsed, Combination):
+        raise _two_readings(whole, "several conditions", "put brackets around each")
+    if len(parsed.values) > 1:
+        _refuse_if_list_fits(parsed, whole, named[0])
+
+
+def _settled(condition: Expression, fields: Mapping[str, Field]) -> Expression:
+    """With the fields' own names, and no unquoted value that was surely meant as syntax."""
+    if isinstance(condition, Combination):
+        return Combination(condition.word, tuple(_settled(p, fields) for p in condition.parts))
+    field, sign, values = field_named(condition.field, fields), condition.sign, condition.values
+    if len(values) > 1 and not any(value.quoted for value in values):
+        for bar in ("|", " | "):
+            if field.holds(sign, joined := bar.join(value.text for value in values)):
+                whole = Comparison(field.name, sign, (Value(joined),))
+                _refuse_if_list_fits(condition, whole, field)
+                return whole
+    for value in values:
+        if _is_misspelt(value, sign, field, fields):
+            raise OutfitError(
+                f"No {field.name} is '{value.text[:80]}'. For any of several values write "
+                f"{field.name}=A|B, and between whole conditions write and or or. If this very "
+                "text is meant, put it in quotes."
+            )
+    return Comparison(field.name, sign, values)
+
+
+def _is_misspelt(value: Value, sign: str, field: Field, fields: Mapping[str, Field]) -> bool:
+    """`color=Red or Blue` would find nothing, and `color!=Red, Blue` everything, in silence."""
+    text = value.text
+    parts = [part.strip(" \"'") for part in _JOINERS.split(text.strip("()[]{}"))]
+    if value.quoted or not field.is_text or (parts == [text] and not _SIGNS.search(text)):
+        return False
+    if field.holds(sign, text):
+        return False
+    names = {name.casefold() for name in fields}
+    words = re.split(r"[\s,;&]+", _SIGNS.split(text)[0].strip().casefold())
+    if _SIGNS.search(text) and (len(parts) > 1 or (len(words) > 1 and words[-1] in names)):
+        return not _SIGNS.search(parts[0]) or len(parts) == 1
+    return any(part.casefold() in names or field.holds(sign, part) for part in parts[:8] if part)
+
+
+def _refuse_if_list_fits(listed: Comparison, whole: Comparison, field: Field) -> None:
+    texts = [value.text for value in listed.values]
+    if field.test("~" if listed.sign == "~" else "=", texts).any():
+        raise _two_readings(whole, "a list", "put each of its values in quotes")
+
+
+def _two_readings(whole: Comparison, other: str, remedy: str) -> OutfitError:
+    value = whole.values[0].text[:80]
+    return OutfitError(
+        f"'{value}' has two readings, and both fit: one value of {whole.field}, or {other}. For "
+        f'the value write {whole.field}{whole.sign}"{value}"; for {other}, {remedy}.'
+    )
+
+
+def _comparisons(condition: Expression) -> Iterator[Comparison]:
+    if isinstance(condition, Comparison):
+        yield condition
+    else:
+        for part in condition.parts:
+            yield from _comparisons(part)
+
+
 class Condition:
-    field: str
-    comparison: str
-    value: str
+    """One condition on one column, for callers that hold no `Catalogue`."""
+
+    def __init__(self, text: str, field: str) -> None:
+        self.text, self.field = text, field
 
     @classmethod
     def parse(cls, text: str, fields: Iterable[str]) -> "Condition":
-        if len(text) > _LONGEST or not (parts := _SHAPE.fullmatch(text)):
-            raise OutfitError(
-                f"'{text[:80]}' is not a condition. Write a field, one of = != < <= > >= ~ "
-                "(contains), and a value, such as price<80."
-            )
-        name, value = (_unquoted(parts[n]) for n in (1, 3))
-        known = {field.casefold(): field for field in fields}
-        if not known:
-            raise OutfitError("The index has no fields. Add some: outfit index --metadata FILE")
-        if name.casefold() not in known:
-            near = difflib.get_close_matches(name.casefold(), known, 12, cutoff=0)
-            raise OutfitError(
-                f"There is no field '{name}'. Try: {', '.join(known[n] for n in near)}."
-            )
-        return cls(known[name.casefold()], parts[2], value)
+        name = (as_one_comparison(text) or next(_comparisons(parse(text)))).field
+        return cls(text, field_named(name, {n: Field(n, None) for n in fields}).name)
 
-    def test(self, column: pa.Array) -> np.ndarray:
-        """Booleans. An empty cell passes only `field=`, with nothing after the sign."""
-        filled = as_numpy(column.is_valid())
-        if not self.value and self.comparison in ("=", "==", "!="):
-            return filled if self.comparison == "!=" else ~filled
-        if pa.types.is_string(column.type) or self.comparison == "~":
-            return np.asarray(filled & self._test_text(column.cast(pa.string())))
-        if pa.types.is_date(column.type):
-            days = as_numpy(column.cast(pa.int32()).fill_null(0)).astype("datetime64[D]")
-            readings = {reading[self.value] for reading in date_readings([self.value])}
-            wanted: Any = np.datetime64(self._single(readings, "a date, such as 2024-12-31"))
-            return np.asarray(filled & _COMPARISONS[self.comparison](days, wanted))
-        by_mark = number_readings([re.sub(r"^0+(?=\d)", "", self.value)])
-        marks = ["."] if "," not in self.value and "." in by_mark else by_mark
-        wanted = self._single(
-            {n for m in marks for n in by_mark[m].values()}, "a number, such as 79.5"
-        )
-        return np.asarray(
-            filled & _COMPARISONS[self.comparison](as_numpy(column.fill_null(0)), wanted)
-        )
-
-    def _single(self, readings: set[Any], kind: str) -> Any:
-        if len(readings) != 1:
-            raise OutfitError(f"'{self.value}' cannot be compared with {self.field}. Write {kind}.")
-        return readings.pop()
-
-    def _test_text(self, column: pa.Array) -> np.ndarray:
-        if self.comparison[0] in "<>":
-            cells = column.drop_null().unique().to_pylist()[:5000]
-            odd = (cell for cell in cells if not (number_readings([cell]) or date_readings([cell])))
-            raise OutfitError(
-                f"{self.field} is text, so it has no '{self.comparison}': it holds values such as "
-                f"'{next(odd, cells[0] if cells else '')}', which have no single reading as "
-                "numbers or dates. Write them like 1234.5 or 2024-12-31, or use =, != or ~."
-            )
-        # NFKC, because a no-break space or a separate accent looks the same as the plain one.
-        lowered, wanted = (
-            pc.utf8_lower(pc.utf8_normalize(t, "NFKC"))
-            for t in (column, pa.scalar(printable(self.value)))
-        )
-        if self.comparison == "~":
-            return as_numpy(pc.match_substring(lowered, wanted.as_py()).fill_null(False))
-        equal = as_numpy(pc.equal(lowered, wanted).fill_null(False))
-        return ~equal if self.comparison == "!=" else equal
-
-
-def _unquoted(text: str) -> str:
-    text = text.strip()
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    def test(self, column: object) -> np.ndarray:
+        field = Field(self.field, column)
+        condition = read_conditions([self.text], {self.field: field})
+        return evaluate(condition, lambda c: field.test(c.sign, [v.text for v in c.values]))[:-1]

@@ -58,6 +58,11 @@ def hits_as_csv(hits: Sequence[Hit]) -> bytes:
         reasons = (", ".join(names) for names in (hit.shared, hit.missing, hit.extra))
         rows.append([printable(hit.path), round(hit.distance, 4), hit.description, *reasons])
         rows[-1] += map(hit.metadata.get, fields)
+    return as_csv(rows)
+
+
+def as_csv(rows: Sequence[Sequence[object]]) -> bytes:
+    """For a spreadsheet, in which users' text stays text."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
