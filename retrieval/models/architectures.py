@@ -5,7 +5,7 @@ import numpy as np
 from retrieval.models.graph import GraphWriter
 
 _WIDTH, _HEADS, _LAYERS = 768, 12, 12
-_TAPPED_LAYERS = (5, 9, 12)  # edges and texture; garments; the tower's own summary
+_TAPPED_LAYERS = (5, 9, 12)  # edges and texture; garments; the encoder's own summary
 _VGG_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from retrieval.models.config import SIGLIP_BACKBONE
-from retrieval.models.hub import SIGLIP, HubNetwork
+from retrieval.models.hub import SIGLIP, HubNetwork, siglip_image_graph
 from retrieval.models.runtime import Session, open_session
 
 Arrays = dict[str, np.ndarray]
@@ -57,7 +57,7 @@ class FrozenSiglip(ServedBackbone):
 
     @cached_property
     def _session(self) -> Session:
-        return open_session(SIGLIP.graph("siglip-int8"), self._device, singly=True)
+        return open_session(siglip_image_graph(self._device), self._device, singly=True)
 
 
 def served_backbone(name: str, device: str = "cpu") -> ServedBackbone:

@@ -1,5 +1,6 @@
 """Text in the `siglip` space."""
 
+import string
 from functools import cache
 
 import numpy as np
@@ -11,16 +12,20 @@ from retrieval.models.spaces import unit
 from retrieval.parallel import usable_cores
 
 _LENGTH, _END = 64, 1  # SigLIP pads with its end token and reads the last position
+# SigLIP was trained without punctuation, but its tokenizer.json leaves some in.
+_UNPUNCTUATED = str.maketrans("", "", string.punctuation)
 
 
 def embed_texts(texts: list[str]) -> np.ndarray:
     """(N, 768) at unit length. Words past about the sixtieth are not read."""
-    tokenizer, tower = _load()
+    tokenizer, encoder = _load()
     ids = np.full((len(texts), _LENGTH), _END, np.int64)
     for row, text in zip(ids, texts, strict=True):
-        pieces = tokenizer.encode(text, add_special_tokens=False).ids[: _LENGTH - 1]
+        pieces = tokenizer.encode(text.translate(_UNPUNCTUATED), add_special_tokens=False).ids[
+            : _LENGTH - 1
+        ]
         row[: len(pieces)] = pieces
-    return unit(tower.run(["vector"], {"ids": ids})[0])
+    return unit(encoder.run(["vector"], {"ids": ids})[0])
 
 
 @cache
