@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from PIL import Image
 
+from retrieval.errors import OutfitError
 from retrieval.models.config import GRAPH_FILE, WEIGHTS_FOLDER, CrfParameters, ModelChoice
 from retrieval.models.network import Network, fingerprint_of
 from retrieval.parsing.columns import find_by_columns, with_column_detection
@@ -15,6 +16,8 @@ from retrieval.parsing.describing import describe
 from retrieval.parsing.forward_pass import Detection, ForwardPass
 from retrieval.parsing.framing import frame
 from retrieval.parsing.heat import Heat, fused
+from retrieval.parsing.look.heads import LOOK_FILE
+from retrieval.parsing.look.model import LookModel
 from retrieval.parsing.outfit import VECTOR_DIMS, Outfit
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
@@ -37,7 +40,10 @@ class SpaceSpec(NamedTuple):
 
 
 class Parser(Network):
-    """A model on a slow backbone has `fast` as its person detector, unless it is `alone`."""
+    """A model on a slow backbone has `fast` as its person detector.
+
+    One that is `alone` has neither a detector nor look vectors: it serves another model.
+    """
 
     task = "parser"
 
@@ -46,12 +52,14 @@ class Parser(Network):
     ) -> None:
         super().__init__(model, device)
         self.labels = self.config.labels
-        self.tags: dict[str, tuple[str, ...]] = {}
+        has_looks = (self.folder / LOOK_FILE).exists()
+        self.looks = LookModel(self.folder / LOOK_FILE) if has_looks and not alone else None
+        self.tags: dict[str, tuple[str, ...]] = self.looks.tags if self.looks else {}
         self._detector: Parser | None = None
         if self.backbone.slow and not alone:
             kept = self.folder / DETECTOR_FOLDER
             shipped = WEIGHTS_FOLDER / ("fast-0.1" if self.config.format == 1 else "fast")
-            self._detector = Parser(kept if kept.is_dir() else shipped, device)
+            self._detector = Parser(kept if kept.is_dir() else shipped, device, alone=True)
         self._hair = self.labels.index("hair") if "hair" in self.labels else -1
 
     @property
@@ -66,6 +74,11 @@ class Parser(Network):
         framing = f"{detector} {self.config.input_size} {self.config.frame_aspect}"
         own = fingerprint_of((self.folder / GRAPH_FILE).read_bytes(), framing, *self.labels)
         spaces = {"outfit": SpaceSpec("people", VECTOR_DIMS, own)}
+        if self.looks:
+            config = self.looks.config
+            spaces["look"] = SpaceSpec(
+                "garments", config.dims, fingerprint_of(own, config.fingerprint)
+            )
         if self._gives_siglip:
             (network,), (dims,) = self.backbone.hub_networks, self.backbone.shapes["summary"]
             spaces["siglip-people"] = SpaceSpec(
@@ -74,8 +87,15 @@ class Parser(Network):
         return spaces
 
     def files(self) -> dict[str, Path]:
+        own = super().files() | ({LOOK_FILE: self.looks.path} if self.looks else {})
         borrowed = self._detector.files() if self._detector else {}
-        return super().files() | {f"{DETECTOR_FOLDER}/{n}": path for n, path in borrowed.items()}
+        return own | {f"{DETECTOR_FOLDER}/{n}": path for n, path in borrowed.items()}
+
+    def likeness(self, distances: np.ndarray) -> np.ndarray:
+        """From Euclidean distances between look vectors: the chance that both are one item."""
+        if not self.looks:
+            raise OutfitError(f"The model {self.config.name} gives no look vectors. Use fast.")
+        return self.looks.config.calibration.likeness(np.asarray(distances))
 
     def load(self) -> Self:
         if self._detector:
@@ -142,7 +162,7 @@ class Parser(Network):
         outfit = describe(parsed, self.labels)
         if parsed.summary is not None:
             outfit = replace(outfit, siglip=parsed.summary / np.linalg.norm(parsed.summary))
-        return outfit
+        return self.looks.describe(outfit, parsed) if self.looks else outfit
 
     @property
     def _gives_siglip(self) -> bool:
