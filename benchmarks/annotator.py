@@ -25,9 +25,10 @@ from retrieval.photos.reader import read_picture
 from retrieval.taxonomy import CLASSES, IGNORE
 
 GOAL, PHOTOS, MOST_CLICKS = 0.85, 30, 600
-_IN_WORKER = """async ([text, width, height, scale]) => {
-  const worker = startSlicWorker(), rgba = Uint8Array.fromBase64(text);
-  worker.postMessage({ rgba, width, height, step: stepAt(scale, width, height) });
+_SLIC = Path(retrieval.__file__).parent / "ui/static/annotator/slic.js"
+_IN_WORKER = """async ([script, text, width, height, scale]) => {
+  const worker = new Worker(URL.createObjectURL(new Blob([script])));
+  worker.postMessage({ rgba: Uint8Array.fromBase64(text), width, height, scale });
   const { data } = await new Promise((resolve) => (worker.onmessage = resolve));
   worker.terminate();
   return [new Uint8Array(data.pieces.buffer).toBase64(), data.milliseconds];
@@ -36,7 +37,7 @@ _IN_WORKER = """async ([text, width, height, scale]) => {
 
 def superpixels(page: Page, image: Image.Image, scale: int) -> tuple[np.ndarray, float]:
     pixels = base64.b64encode(image.convert("RGBA").tobytes()).decode()
-    text, milliseconds = page.evaluate(_IN_WORKER, [pixels, *image.size, scale])
+    text, milliseconds = page.evaluate(_IN_WORKER, [_SLIC.read_text(), pixels, *image.size, scale])
     return np.frombuffer(base64.b64decode(text), np.int32), milliseconds
 
 
@@ -86,7 +87,6 @@ def main() -> None:
     parser, results, times = Parser(arguments.model), {}, []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.add_script_tag(path=Path(retrieval.__file__).parent / "ui/static/annotator-slic.js")
         for example in examples[:PHOTOS]:
             image = read_picture(example.photo).image
             image = image.resize(size := (round(600 * image.width / image.height), 600))

@@ -1,1 +1,1 @@
-"""The data set that `outfit annotate` writes. Its page is in retrieval/ui."""
+"""The data set that `outfit annotate` writes, and how edits reach it. Its page is in ui/."""

@@ -29,14 +29,18 @@ def annotate(
 
     Example: outfit annotate ~/Pictures/looks --out my-set
     """
+    from retrieval import Parser
     from retrieval.annotation.exchange import export_project
-    from retrieval.annotation.session import open_workbench, queue_of
-    from retrieval.files import write_output
-    from retrieval.ui.launch import launch
+    from retrieval.annotation.prelabelling import most_uncertain_first
+    from retrieval.annotation.session import Session, open_set
+    from retrieval.files import writing_output
+    from retrieval.ui.annotator import serve
 
-    bench, items = open_workbench(photos, out, labels, model)
+    parser = Parser(model)
+    annotations, items = open_set(photos, out, labels, parser)
     if export:
-        write_output(export, export_project(bench), f"the export of {out.resolve()}")
+        with writing_output(export, f"the export of {out.resolve()}") as file:
+            export_project(annotations, file)
         return print(plain(f"Wrote {export}."))
-    queue_of(bench, items, TerminalProgress())
-    launch("annotate_app.py", [photos, out, labels or "", model], port)
+    items = most_uncertain_first(items, annotations, parser, TerminalProgress())
+    serve(Session(annotations, items, parser), port)

@@ -1,4 +1,4 @@
-// SLIC superpixels (Achanta et al., 2012). It runs in a worker, so it refers to nothing outside.
+// SLIC superpixels (Achanta et al., 2012). This file is a worker's script.
 // Returns each pixel's superpixel number; `step` is a superpixel's side in pixels.
 function slic(rgba, width, height, step) {
   const ITERATIONS = 5;
@@ -107,18 +107,9 @@ function slic(rgba, width, height, step) {
 
 // From coarse to fine: a superpixel's side as a share of the photo's longer side.
 const SCALES = [1 / 8, 1 / 12, 1 / 18, 1 / 27, 1 / 40, 1 / 60, 1 / 100];
-const FIRST_SCALE = 3;
 
-function stepAt(scale, width, height) {
-  return Math.max(3, Math.round(SCALES[scale] * Math.max(width, height)));
-}
-
-function startSlicWorker() {
-  const source = `${slic}
-    onmessage = ({ data: { rgba, width, height, step, ticket } }) => {
-      const started = performance.now();
-      const pieces = slic(rgba, width, height, step);
-      postMessage({ pieces, ticket, milliseconds: performance.now() - started }, [pieces.buffer]);
-    };`;
-  return new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
-}
+onmessage = ({ data: { rgba, width, height, scale } }) => {
+  const started = performance.now();
+  const pieces = slic(rgba, width, height, Math.max(3, Math.round(SCALES[scale] * Math.max(width, height))));
+  postMessage({ pieces, scales: SCALES.length, milliseconds: performance.now() - started }, [pieces.buffer]);
+};
