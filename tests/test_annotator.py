@@ -12,8 +12,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from retrieval import Parser
 from retrieval.datasets import open_dataset
 from retrieval.datasets.lookbook import draw_figure
+from retrieval.parsing.outfit import mask_of_all
 from retrieval.taxonomy import CLASSES
 from tests.annotating import LABELS, Annotator, Server
 from tests.serving import served, until, visiting
@@ -322,4 +324,7 @@ def test_the_command_starts_from_the_parse_and_moves_on_when_confirmed(browser, 
         tab.wait_for_photo()
         assert {first, tab.name} == set(figures)
     saved = np.asarray(Image.open(tmp_path / "set" / "masks" / f"{first}.png"))
-    assert ((saved > 0) == (figures[first].mask > 0)).mean() > 0.93
+    assert saved.any()
+    assert (
+        saved == mask_of_all(Parser().segment_people(tmp_path / f"{first}.jpg"), (320, 480))
+    ).all()
