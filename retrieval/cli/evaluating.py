@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from retrieval.cli.console import TerminalProgress, print_json, print_table, say
 from retrieval.cli.options import (
@@ -13,7 +13,7 @@ from retrieval.cli.options import (
     Split,
     Tower,
 )
-from retrieval.errors import needs_extra
+from retrieval.errors import OutfitError, needs_extra
 
 if TYPE_CHECKING:
     from retrieval.evaluation.reports import Report
@@ -23,14 +23,18 @@ _LATEST = {"compare": Path("runs/compare"), "evaluate": Path("runs/evaluate")}
 
 
 def compare(
-    dataset: DatasetFolder,
+    dataset: Annotated[
+        Path,
+        Argument(help="A data set with masks or tags, or a shop's photos; see data/README.md."),
+    ],
     embedding: Annotated[
         list[str] | None,
         Option(
             "--embedding",
             "-e",
-            help="fast (or outfit), best, a model folder, vgg-fc7, siglip, siglip-zero-shot, "
-            "siglip-probe, a timm model or FILE.parquet. By default the first six.",
+            help="fast (or outfit), best, a model folder, MODEL:encoder for its hidden layer, "
+            "vgg-fc7, siglip, siglip2, siglip-zero-shot, siglip-probe, a timm model or "
+            "FILE.parquet. By default our models and their usual peers.",
         ),
     ] = None,
     split: Split = "test",
@@ -43,21 +47,32 @@ def compare(
     tower: Tower = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare embeddings at finding the same outfit.
+    """Compare embeddings at finding the same outfit or, in a shop's photos, the very garment.
 
     Example: outfit compare data/ccp -e fast -e siglip
     """
+    names, progress = embedding or [], TerminalProgress()
     with needs_extra("train"):
-        from retrieval.evaluation import comparison, comparison_report
+        from retrieval.evaluation import comparison, comparison_report, shop_comparison
 
         report = _report(out, "compare", f"{dataset.resolve()} ({split})")
-        result = comparison.compare(dataset, embedding or [], split, probe_data, TerminalProgress())
-    comparison_report.write(result, report)
+        if shop_comparison.holds_shop_tasks(dataset):
+            if probe_data:
+                raise OutfitError(f"{dataset} has no outfits to probe for. Leave out --probe-data.")
+            shop = shop_comparison.compare(dataset, names, split, progress)
+            shop_comparison.write(shop, report)
+            figures, table = shop.as_json(), shop_comparison.summary_table(shop)
+            rule = shop_comparison.RULE
+        else:
+            outfits = comparison.compare(dataset, names, split, probe_data, progress)
+            comparison_report.write(outfits, report)
+            figures, table = outfits.as_json(), comparison_report.summary_table(outfits)
+            rule = comparison_report.RULE
     if as_json:
-        print_json(result.as_json())
+        print_json(figures)
     else:
-        print_table(*comparison_report.summary_table(result))
-        say(comparison_report.RULE)
+        print_table(*table)
+        say(rule)
     _say_written(report)
 
 

@@ -1,6 +1,5 @@
 """`outfit compare`: how well each embedding finds the same outfit in a labelled data set."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,11 +9,15 @@ import numpy as np
 
 from retrieval.datasets import Example, open_dataset
 from retrieval.errors import OutfitError
-from retrieval.evaluation.contenders import DEFAULT_CONTENDERS, embed
+from retrieval.evaluation.embeddings import embed, title_of
 from retrieval.evaluation.metrics import Estimate, Ranking, estimate, rank
 from retrieval.parallel import usable_cores
 from retrieval.progress import Progress
 from retrieval.taxonomy import CLASSES, OUTFIT_CLASSES
+
+DEFAULT_EMBEDDINGS = (
+    "fast", "best", "fast:encoder", "vgg-fc7", "siglip", "siglip-zero-shot", "siglip-probe",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def compare(
             f"{', '.join(OUTFIT_CLASSES)}. Check its labels, or choose another --split."
         )
     probe_is_fair = probe_folder or split in ("val", "test")
-    names = names or [n for n in DEFAULT_CONTENDERS if probe_is_fair or n != "siglip-probe"]
+    names = names or [n for n in DEFAULT_EMBEDDINGS if probe_is_fair or n != "siglip-probe"]
     results, rankings = [], []
     for name in dict.fromkeys(names):
         embedded = embed(name, examples, probe_data, progress)
@@ -67,11 +70,14 @@ def compare(
             for garment, shown in zip(OUTFIT_CLASSES, outfits.T, strict=True)
             if (shown & scored).any()
         }
-        title = Path(name).resolve().name if os.path.exists(name) else name
         scores = (estimate(ranking.ndcg), estimate(ranking.exact))
         results.append(
             Result(
-                title, *scores, embedded.photos_per_second, embedded.vectors[0].nbytes, by_garment
+                title_of(name),
+                *scores,
+                embedded.photos_per_second,
+                embedded.vectors[0].nbytes,
+                by_garment,
             )
         )
     return Comparison(dataset.name, split, examples, outfits, results, rankings)

@@ -8,11 +8,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from retrieval.evaluation.comparison import Comparison
 from retrieval.evaluation.metrics import Estimate
-from retrieval.evaluation.reports import Report, chart_address, photo_address
-from retrieval.photos.reader import read_picture
+from retrieval.evaluation.reports import Report, Thumbnails, chart_address, sampled
 from retrieval.taxonomy import OUTFIT_CLASSES
 
-_QUERIES = 8
 RULE = (
     "exact@5 counts only the queries whose very outfit another photo shows, and nDCG@10 those "
     "that share a garment with another photo."
@@ -92,21 +90,14 @@ def _quality_against_speed(comparison: Comparison) -> str:
 
 
 def _side_by_side(comparison: Comparison) -> dict[str, Any]:
-    """Queries are drawn at random, not picked for their results."""
-    outfits, photos = comparison.outfits, {}
+    outfits, thumbnails = comparison.outfits, Thumbnails()
 
     def tile(number: int, query: int) -> dict[str, Any]:
-        if number not in photos:
-            photos[number] = photo_address(
-                read_picture(comparison.examples[number].photo, 160).image
-            )
-        overlap = (outfits[number] & outfits[query]).sum() / (
-            outfits[number] | outfits[query]
-        ).sum()
-        outfit = " + ".join(np.array(OUTFIT_CLASSES)[outfits[number]])
+        pair = outfits[[number, query]]
+        overlap = pair.all(axis=0).sum() / pair.any(axis=0).sum()
         return {
-            "number": number,
-            "outfit": outfit,
+            "photo": thumbnails.number(comparison.examples[number].photo),
+            "caption": " + ".join(np.array(OUTFIT_CLASSES)[outfits[number]]),
             "match": "exact" if overlap == 1 else "close" if overlap >= 0.5 else "off",
         }
 
@@ -118,6 +109,6 @@ def _side_by_side(comparison: Comparison) -> dict[str, Any]:
                 for result, ranking in zip(comparison.results, comparison.rankings, strict=True)
             ],
         }
-        for query in np.random.default_rng(0).permutation(len(outfits))[:_QUERIES]
+        for query in sampled(len(outfits))
     ]
-    return {"queries": queries, "photos": photos}
+    return {"sections": {"The same outfit": queries}, "photos": thumbnails.addresses}

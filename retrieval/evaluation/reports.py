@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
 from retrieval.files import check_output, printable, write_output
+from retrieval.photos.reader import PhotoSource, read_picture
 from retrieval.photos.thumbnails import as_jpeg, data_address, shrunk
 
+_SHOWN_QUERIES = 8
 _PAGES = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
 
 
@@ -29,6 +32,25 @@ class Report:
         page = _PAGES.get_template(f"{template}.html").render(about=figures, **content)
         for path, text in zip(self.files, (json.dumps(figures, indent=1), page), strict=True):
             write_output(path, printable(text).encode(), self._subject, durable=False)
+
+
+class Thumbnails:
+    """A report holds each photo once, however often it shows it."""
+
+    def __init__(self) -> None:
+        self.addresses: list[str] = []
+        self._numbers: dict[PhotoSource, int] = {}
+
+    def number(self, photo: PhotoSource) -> int:
+        if photo not in self._numbers:
+            self._numbers[photo] = len(self.addresses)
+            self.addresses.append(photo_address(read_picture(photo, 160).image))
+        return self._numbers[photo]
+
+
+def sampled(queries: int) -> list[int]:
+    """Those to show: drawn at random, not picked for their results."""
+    return [int(n) for n in np.random.default_rng(0).permutation(queries)[:_SHOWN_QUERIES]]
 
 
 def chart_address(figure: Figure) -> str:

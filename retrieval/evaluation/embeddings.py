@@ -1,4 +1,4 @@
-"""The embeddings that `outfit compare` knows, and the cache of their vectors."""
+"""The vectors that `outfit compare` scores: computed and cached, derived, or a user's own."""
 
 import hashlib
 import os
@@ -16,16 +16,15 @@ from scipy.special import expit
 from retrieval.catalogue.join import join
 from retrieval.datasets import Dataset, Example
 from retrieval.errors import OutfitError
+from retrieval.evaluation.spaces import HIDDEN_LAYER, LazySpace, space_named
 from retrieval.files import cache_folder, replacing
-from retrieval.models.config import SHIPPED_MODELS
-from retrieval.models.spaces import HUB_SPACES, HubSpace, Space, unit
+from retrieval.models.spaces import unit
 from retrieval.parallel import batched, map_in_order
-from retrieval.parsing.parser import Parser
-from retrieval.photos.reader import PhotoSource, Picture, read_picture
+from retrieval.photos.reader import PhotoSource, read_picture
 from retrieval.progress import Progress
 from retrieval.taxonomy import OUTFIT_CLASSES
 
-DEFAULT_CONTENDERS = ("fast", "best", "vgg-fc7", "siglip", "siglip-zero-shot", "siglip-probe")
+OUTFIT_ONLY = ("siglip-zero-shot", "siglip-probe")  # their values are the twelve garments' chances
 _PROMPTS = ("a photo of a person wearing {}.", "street style outfit with {}.", "{}")
 _PLURALS = ("boots", "pants", "shorts", "tights")
 _PROBE_PENALTY = 0.1  # by cross-validation over CCP's train and val
@@ -38,33 +37,29 @@ class Embedded:
     photos_per_second: float | None  # decoding included, as measured when they were computed
 
 
-class OutfitSpace:
-    def __init__(self, parser: Parser) -> None:
-        self._parser, self.short_side = parser.load(), parser.short_side
+def title_of(name: str) -> str:
+    """Without the folders above it, since a report gets shared."""
+    path = name.removesuffix(HIDDEN_LAYER)
+    return Path(path).resolve().name + name.removeprefix(path) if os.path.exists(path) else name
 
-    def embed(self, pictures: list[Picture]) -> np.ndarray:
-        return np.stack([self._parser.parse(picture).vector for picture in pictures])
+
+def embed_photos(
+    name: str, photos: Sequence[PhotoSource], progress: Progress, ids: Sequence[str] = ()
+) -> Embedded:
+    """`ids` name those photos that are no files."""
+    if name.lower().endswith(".parquet"):
+        keys = [str(photo) if isinstance(photo, Path) else ids[n] for n, photo in enumerate(photos)]
+        return Embedded(_own_vectors(Path(name), keys), None)
+    embedded = _cached(space_named(name), photos, name, progress)
+    # Getting at the hidden layer takes a second pass, which is no measure of its speed.
+    return replace(embedded, photos_per_second=None) if name.endswith(HIDDEN_LAYER) else embedded
 
 
 def embed(
     name: str, examples: Sequence[Example], probe_data: Dataset, progress: Progress
 ) -> Embedded:
-    def cached(
-        key: str, space: Callable[[], Space], chosen: Sequence[Example] = examples
-    ) -> Embedded:
-        return _cached(key, space, [example.photo for example in chosen], name, progress)
-
-    if name.lower().endswith(".parquet"):
-        return Embedded(_own_vectors(Path(name), examples), None)
-    if name in ("outfit", *SHIPPED_MODELS) or os.path.isdir(name):
-        parser = Parser("fast" if name == "outfit" else name)
-        return cached(parser.fingerprint, lambda: OutfitSpace(parser))
-    if name in HUB_SPACES:
-        return cached(name, lambda: HubSpace(name).load())
-    if name not in ("siglip-zero-shot", "siglip-probe"):
-        from retrieval.evaluation.timm_space import TimmSpace
-
-        return cached(name, lambda: TimmSpace(name))
+    if name not in OUTFIT_ONLY:
+        return embed_photos(name, [e.photo for e in examples], progress, [e.id for e in examples])
     siglip = embed("siglip", examples, probe_data, progress)
     if name == "siglip-zero-shot":
         return replace(siglip, vectors=_zero_shot(siglip.vectors))
@@ -79,23 +74,19 @@ def embed(
 
 
 def _cached(
-    key: str,
-    open_space: Callable[[], Space],
-    photos: list[PhotoSource],
-    name: str,
-    progress: Progress,
+    lazy: LazySpace, photos: Sequence[PhotoSource], name: str, progress: Progress
 ) -> Embedded:
-    digest = hashlib.sha256(key.encode())
+    digest = hashlib.sha256(lazy.key.encode())
     for photo in photos:
         digest.update(photo if isinstance(photo, bytes) else Path(photo).read_bytes())
     path = cache_folder("embeddings") / f"{digest.hexdigest()[:32]}.npz"
     if not path.exists():
-        space = open_space()
+        space = lazy.open()
 
         def embed_batch(batch: list[PhotoSource]) -> np.ndarray:
             return space.embed([read_picture(photo, space.short_side) for photo in batch])
 
-        embed_batch(photos[:1])  # the first call is slow, and not typical
+        embed_batch([photos[0]])  # the first call is slow, and not typical
         started = time.perf_counter()
         rows = (row for part in map_in_order(embed_batch, batched(photos, _BATCH)) for row in part)
         vectors = np.array(list(progress.track(rows, f"Embedding with {name}", len(photos))))
@@ -134,13 +125,12 @@ def _fit_probe(vectors: np.ndarray, outfits: np.ndarray) -> Callable[[np.ndarray
     return lambda rows: np.asarray(expit(inputs(rows) @ weights))
 
 
-def _own_vectors(path: Path, examples: Sequence[Example]) -> np.ndarray:
+def _own_vectors(path: Path, names: list[str]) -> np.ndarray:
     """Used as they are, without scaling to unit length."""
     try:
         table = pq.read_table(path)
         table = table.rename_columns([name.strip().lower() for name in table.column_names])
         keys = table["path" if "path" in table.column_names else "id"].to_pylist()
-        names = [str(e.photo) if isinstance(e.photo, Path) else e.id for e in examples]
         links, report = join(names, list(map(str, keys)), "path")
         if missing := report.photos_without_row:
             raise OutfitError(
