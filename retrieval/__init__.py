@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from retrieval.parsing.outfit import Outfit
     from retrieval.parsing.parser import Parser
     from retrieval.search.options import SearchOptions
-    from retrieval.search.query import Analysis, IndexedPhoto
-    from retrieval.search.results import Hit, Hits, ShopResult
+    from retrieval.search.query import Analysis, IndexedPhoto, IndexedProduct
+    from retrieval.search.results import Hit, Hits, Product, SearchWarning, ShopResult
 
 __all__ = [
     "Analysis",
@@ -18,10 +18,13 @@ __all__ = [
     "Hit",
     "Hits",
     "IndexedPhoto",
+    "IndexedProduct",
     "Outfit",
     "OutfitError",
     "Parser",
+    "Product",
     "SearchOptions",
+    "SearchWarning",
     "ShopResult",
     "UnknownPhotoError",
 ]
@@ -32,10 +35,13 @@ _HOMES = {
     "Hit": "search.results",
     "Hits": "search.results",
     "IndexedPhoto": "search.query",
+    "IndexedProduct": "search.query",
     "Outfit": "parsing.outfit",
     "OutfitError": "errors",
     "Parser": "parsing.parser",
+    "Product": "search.results",
     "SearchOptions": "search.options",
+    "SearchWarning": "search.results",
     "ShopResult": "search.results",
     "UnknownPhotoError": "errors",
 }

@@ -9,14 +9,16 @@ from typing import Any, Unpack
 from retrieval.ingest.options import SyncOptions, SyncReport
 from retrieval.models.spaces import OUTFIT_SPACE
 from retrieval.parsing.parser import Parser
-from retrieval.photos.reader import PhotoSource
 from retrieval.progress import SILENT, Progress
-from retrieval.search.options import SearchOptions, check_names
-from retrieval.search.query import Analysis, QueryPhotos, as_list
-from retrieval.search.results import Choices, Hit, Hits
-from retrieval.search.searcher import Searcher, stored_space
+from retrieval.search import facets
+from retrieval.search.options import SearchOptions, Words, check_names, listed
+from retrieval.search.query import Analysis, QueryPhoto, QueryPhotos
+from retrieval.search.request import interpret
+from retrieval.search.results import Choices, Hit, Hits, Product, ShopResults
+from retrieval.search.searcher import Searcher
 from retrieval.search.view import View
 from retrieval.search.wording import python_wording
+from retrieval.storage.manifest import Source
 from retrieval.storage.snapshot import Snapshot, stored_parser
 
 PathLike = str | os.PathLike[str]
@@ -27,15 +29,17 @@ class Collection:
     """An index on disk. Every call sees the latest commit, and threads may share one instance."""
 
     @python_wording()
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, fields: Words | None = None) -> None:
         self.folder = folder.expanduser().absolute()
-        self.last_view = View(Snapshot.open(self.folder))
+        self._fields = None if fields is None else listed(fields)
+        self.last_view = View(Snapshot.open(self.folder), fields=self._fields)
         self._parser: tuple[str, Parser] | None = None
         self._lock = threading.Lock()
 
     @classmethod
-    def open(cls, index: PathLike = "index") -> "Collection":
-        return cls(Path(index))
+    def open(cls, index: PathLike = "index", fields: Words | None = None) -> "Collection":
+        """With `fields`, no other of the table's fields can be seen, filtered or grouped by."""
+        return cls(Path(index), fields)
 
     @classmethod
     def build(
@@ -60,7 +64,7 @@ class Collection:
         """Drop these photos, or all under these folders, from the index. The files stay."""
         from retrieval.ingest import sync
 
-        return sync.remove(self.folder, as_list(photos), SILENT)
+        return sync.remove(self.folder, _paths(photos), SILENT)
 
     def __len__(self) -> int:
         return len(self.view().snapshot)
@@ -92,23 +96,52 @@ class Collection:
         from retrieval.search.export import export
 
         view = self.view()
-        return export(view, stored_space(view, space), Path(out))
+        return export(view, view.stored_space(space), Path(out))
+
+    def sources(self) -> list[Source]:
+        """The folders, feeds and buckets that are indexed."""
+        return self.view().snapshot.sources
 
     @python_wording()
     def get(self, photo_id: str) -> Hit:
         view = self.view()
-        return view.hit(view.position_of(photo_id))
+        return view.hit(view.ids.position_of(photo_id))
+
+    @python_wording()
+    def people(self, photo_id: str) -> Hits:
+        """A hit for each person in an indexed photo, the most prominent first."""
+        view = self.view()
+        return view.people(view.ids.position_of(photo_id))
+
+    @python_wording()
+    def product(self, product_id: str) -> Product:
+        """By `Hit.product`, or by the id or a SKU that the table gives it."""
+        return self.view().product(product_id)
 
     @python_wording()
     def thumbnail(self, photo_id: str) -> bytes | None:
         """A JPEG of at most 420 pixels, or None if the photo's file is away."""
         view = self.view()
-        return view.thumbnail(view.position_of(photo_id))
+        return view.thumbnail(view.ids.position_of(photo_id))
 
     @python_wording()
-    def analyse(self, photo: PhotoSource, box: Sequence[float] | None = None) -> Analysis:
+    def analyse(
+        self, photo: QueryPhoto, box: Sequence[float] | str | None = None, person: int | None = None
+    ) -> Analysis:
         """Parse a photo with the index's own model. `box` is in pixels, or in shares up to 1."""
-        return self._searcher().analyse(photo, box)
+        return self._searcher().reader(box, person).analyse(photo)
+
+    @python_wording()
+    def segment(
+        self,
+        photo: QueryPhoto,
+        box: Sequence[float] | str | None = None,
+        person: int | None = None,
+        *,
+        crf: bool = False,
+    ) -> Analysis:
+        """As `analyse`, with finer masks. `crf` draws them to the photo's edges."""
+        return self._searcher().reader(box, person).segment(photo, crf)
 
     @python_wording()
     def search(
@@ -117,11 +150,41 @@ class Collection:
         """The `k` nearest photos that pass the filters. Several photos act as a mood board."""
         return self._searcher().search(photo, k, options)
 
+    @python_wording()
     def search_each(
         self, photos: QueryPhotos, k: int = 10, **options: Unpack[SearchOptions]
     ) -> list[Hits]:
-        """One search for each photo."""
-        return [self.search(photo, k, **options) for photo in as_list(photos)]
+        """One search for each photo. One that cannot be used has no hits, and a note."""
+        return self._searcher().search_each(photos, k, options)
+
+    @python_wording()
+    def shop(
+        self, photos: QueryPhotos, k: int = 5, **options: Unpack[SearchOptions]
+    ) -> ShopResults:
+        """For each garment in each photo, the `k` products that look most like it."""
+        return self._searcher().shop(photos, k, options)
+
+    @python_wording()
+    def duplicates(self) -> list[Hits]:
+        """Groups of copies: the largest group first, and within each the largest photo."""
+        return self.view().duplicates()
+
+    @python_wording()
+    def count(self, **filters: Unpack[SearchOptions]) -> int:
+        """How many products pass the filters. A photo without a product counts as one."""
+        return facets.count(self.view(), filters)
+
+    @python_wording()
+    def facets(
+        self, names: Words | None = None, **filters: Unpack[SearchOptions]
+    ) -> dict[str, dict[str, int]]:
+        """That count for each value of these fields, or of `garments`, `colors` and `tags`."""
+        return facets.facets(self.view(), names, filters)
+
+    @python_wording()
+    def interpret(self, text: str) -> SearchOptions:
+        """The options that one box of words stands for: a condition, filters or free text."""
+        return interpret(self.view(), text)
 
     def without_paths(self, message: str) -> str:
         """The message with the folders of the index and its photos hidden."""
@@ -131,7 +194,7 @@ class Collection:
         with self._lock:
             snapshot = Snapshot.open(self.folder, self.last_view.snapshot)
             if snapshot is not self.last_view.snapshot:
-                self.last_view = View(snapshot, self.last_view)
+                self.last_view = View(snapshot, self.last_view, self._fields)
             return self.last_view
 
     def parser(self) -> Parser:
@@ -152,4 +215,8 @@ def update_index(
     from retrieval.ingest import sync  # searches do without the writer's imports
 
     check_names(options, SyncOptions)
-    return sync.sync(Path(index).expanduser(), as_list(photos), options, progress)
+    return sync.sync(Path(index).expanduser(), _paths(photos), options, progress)
+
+
+def _paths(photos: Paths | None) -> list[PathLike]:
+    return [photos] if isinstance(photos, str | os.PathLike) else list(photos or ())

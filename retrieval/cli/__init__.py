@@ -37,6 +37,8 @@ for command in (
     apps.demo,
     indexing.index,
     searching.search,
+    searching.shop,
+    searching.duplicates,
     parsing.parse,
     indexing.info,
     exporting.export,

@@ -3,49 +3,50 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from retrieval.errors import OutfitError
 from retrieval.files import printable, replacing
-from retrieval.search.garment_table import DESCRIPTIONS
-from retrieval.search.query import Hit
+from retrieval.search.results import Hit
 from retrieval.search.view import View
-from retrieval.storage.schema import vector_column
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def export(view: View, space: str, out: Path) -> int:
     """`path`, `vector`, `garments` and the user's fields. A row may lack this space's vector."""
-    snapshot, column = view.snapshot, vector_column(space)
+    snapshot, selection = view.snapshot, view.catalogue.select()
     if out.suffix.lower() != ".parquet" or out.name in snapshot.manifest.file_names():
         raise OutfitError(f"{out} cannot take the export. Name a new file that ends in .parquet.")
     own = {
         "path": pa.string(),
-        "vector": pa.list_(pa.float32(), snapshot.manifest.spaces[space]),
+        "vector": pa.list_(pa.float32(), snapshot.spaces[space].dims),
         "garments": pa.list_(pa.string()),
     }
-    fields = {_unlike(name, own): field for name, field in view.fields.items()}
-    schema = pa.schema(own | {name: values.type for name, (values, _) in fields.items()})
+    fields = selection.columns(np.empty(0, int))
+    schema = pa.schema(own | {_unlike(name, own): cells.type for name, cells in fields.items()})
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file, pq.ParquetWriter(file, schema) as writer:
-        for segment, start in zip(snapshot.manifest.segments, snapshot.starts, strict=False):
-            garments = (
-                snapshot.read(segment, DESCRIPTIONS.split(",")[:1]).column(0).combine_chunks()
+        for start, end in pairwise(snapshot.photos.starts):
+            photos = np.arange(start, end)
+            people = snapshot.people.parents.searchsorted(photos)
+            rows = photos if snapshot.spaces[space].table == "photos" else people
+            vectors = snapshot.vectors_at(space, rows)
+            names = (
+                [snapshot.garments.value(row, "name") for row in snapshot.garments.children(person)]
+                for person in people
             )
             columns = [
-                [printable(path) for path in snapshot.paths_in(segment)],
-                snapshot.read(segment, [column])[column]
-                if space in segment.spaces
-                else [None] * segment.rows,
-                pa.ListArray.from_arrays(garments.offsets, garments.values.field("name")),
+                [printable(snapshot.path(photo)) for photo in photos],
+                [vector if vector.any() else None for vector in vectors],
+                [list(filter(None, listed)) for listed in names],
+                *selection.columns(photos).values(),
             ]
-            for values, links in fields.values():
-                places = links[start : start + segment.rows]
-                columns.append(values.take(pa.array(places, mask=places < 0)))
             writer.write_table(pa.table(columns, schema=schema))
     return len(snapshot)
 

@@ -1,179 +1,123 @@
-"""Questions about every row's garments at once."""
+"""Questions about all the garments of a snapshot at once."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 
 from retrieval.parsing.colors import MAIN_COLORS, SHADE_WEIGHTS
 from retrieval.parsing.outfit import Garment
+from retrieval.search.recent import Recent
 from retrieval.search.vocabulary import Term
-from retrieval.storage.manifest import Segment
-from retrieval.storage.schema import as_numpy
+from retrieval.storage.schema import COLOR_COLUMNS
 from retrieval.storage.snapshot import Snapshot
-from retrieval.taxonomy import MERGED_INTO, OUTFIT_CLASSES
+from retrieval.tags import Tag
+from retrieval.taxonomy import OUTFIT_CLASSES
 
-# The garments without their appearance, which is most of their size.
-DESCRIPTIONS = ",".join(
-    f"garments.list.element.{n}" for n in ("name", "confidence", "area", "colors")
-)
-_APPEARANCES = "garments.list.element.appearance"
+NO_GARMENT = ""  # the class of the one row that a person without garments has
 _NOTICEABLE = 0.35  # a second colour names the garment too from this share on
 _OTHER_COLOR = 45.0  # the Lab distance at which two colours have nothing in common
 
 
-@dataclass(frozen=True)
-class Wearers:
-    """Every row that shows one garment."""
-
-    positions: np.ndarray  # (N,)
-    confidences: np.ndarray  # (N,)
-    color_names: np.ndarray  # (N, 3) numbers into `names`
-    names: list[str]
-    shares: np.ndarray  # (N, 3), zero where there are fewer colours
-    labs: np.ndarray  # (N, 3, 3)
-
-    def color_distance(self, garment: Garment) -> np.ndarray:
-        """From 0 to 1: how far each side's colours lie from the other's nearest, by share."""
-        theirs = np.array([color.lab for color in garment.colors], np.float32)
-        their_shares = np.array([color.share for color in garment.colors], np.float32)
-        gaps = np.linalg.norm((self.labs[:, :, None] - theirs) * SHADE_WEIGHTS, axis=3)
-        gaps = np.where(self.shares[..., None] > 0, np.minimum(gaps / _OTHER_COLOR, 1), 1)
-        onward = gaps.min(axis=1) @ their_shares / their_shares.sum()
-        back = (gaps.min(axis=2) * self.shares).sum(axis=1) / self.shares.sum(axis=1)
-        return np.asarray((onward + back) / 2)
-
-
 class GarmentTable:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self._names = cache(self._encoded_names)
-        self.wearers = lru_cache(6)(self._wearers)
-        self.appearances = lru_cache(2)(self._appearances)
-        self.confidence = lru_cache(24)(self._confidence)
+        self._table, self._tags, self._people = snapshot.garments, snapshot.tags, snapshot.people
+        self._matches, self._appearances = Recent(48), Recent(2)
+
+    def is_of(self, *classes: str) -> np.ndarray:
+        """(garments,) booleans."""
+        return self._table.categories("name").is_in(*classes)
 
     @cached_property
-    def wearable(self) -> np.ndarray:
-        return self._snapshot.numbers("wearable", bool)
+    def dressed(self) -> np.ndarray:
+        """(people,) booleans: whether any garment was recognised."""
+        dressed = np.ones(len(self._people), bool)
+        dressed[self._table.parents[self.is_of(NO_GARMENT)]] = False
+        return dressed
 
-    def counts(self) -> tuple[Counter[str], Counter[str], Counter[tuple[str, ...]]]:
-        """How many photos show each garment; garments have each main colour; show each outfit."""
-        garments, colors, outfits = (
-            Counter[str](),
-            Counter[str](),
-            np.zeros(len(self._snapshot), int),
-        )
-        for name in self._snapshot.manifest.model.labels:
-            if len((wearers := self._wearers(name)).positions):
-                garments[name] = len(wearers.positions)
-                colors.update(
-                    dict(
-                        zip(
-                            wearers.names,
-                            np.bincount(wearers.color_names[:, 0]).tolist(),
-                            strict=False,
-                        )
-                    )
-                )
-                if (merged := MERGED_INTO.get(name)) in OUTFIT_CLASSES:
-                    outfits[wearers.positions] |= 1 << OUTFIT_CLASSES.index(merged)
-        sets = {
-            tuple(name for bit, name in enumerate(OUTFIT_CLASSES) if code >> bit & 1): int(count)
-            for code, count in zip(
-                *np.unique(outfits[outfits > 0], return_counts=True), strict=True
-            )
-        }
-        return garments, +colors, Counter(sets)
+    def matching(self, term: Term) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the garments that fit the term, and how surely, above 0 and up to 1."""
+        return self._matches.get(term, lambda: self._matching(term))
 
-    def _confidence(self, term: Term) -> np.ndarray:
-        """For each row, from 0 (does not show it) to 1."""
-        scores = np.zeros(len(self._snapshot), np.float32)
-        for segment, start, garments, owners, chosen in self._chosen(term.garment):
-            fit = as_numpy(garments.field("confidence"))[chosen]
-            if term.colors:
-                colors = garments.field("colors")
-                places, present = _color_places(colors, chosen)
-                shares = as_numpy(colors.values.field("share"))[places] * present
-                named = _is_one_of(self._names(segment)[1], term.colors, places)
-                share = (shares * named).sum(axis=1)
-                fit = fit * share * (named[:, 0] | (share >= _NOTICEABLE))
-            np.maximum.at(scores, start + owners, fit)
+    def confidence(self, term: Term) -> np.ndarray:
+        """(people,) from 0, where nothing that the person wears fits the term, to 1."""
+        positions, fits = self.matching(term)
+        scores = np.zeros(len(self._people), np.float32)
+        np.maximum.at(scores, self._table.parents[positions], fits)
         return scores
 
-    def _wearers(self, name: str) -> Wearers:
-        names: dict[str, int] = {}
-        none = np.empty((0, MAIN_COLORS), np.float32)
-        parts = [
-            (
-                np.empty(0, int),
-                none[:, 0],
-                none.astype(np.int8),
-                none,
-                np.empty((0, MAIN_COLORS, 3), np.float32),
-            )
-        ]
-        for segment, start, garments, owners, chosen in self._chosen(name):
-            colors = garments.field("colors")
-            places, present = _color_places(colors, chosen)
-            *lab, shares = (
-                as_numpy(colors.values.field(f))[places] for f in ("l", "a", "b", "share")
-            )
-            written = self._names(segment)[1]
-            numbers = [names.setdefault(n, len(names)) for n in written.dictionary.to_pylist()]
-            color_names = np.array(numbers, np.int8)[as_numpy(written.indices)[places]]
-            confidences = as_numpy(garments.field("confidence"))[chosen]
-            parts.append(
-                (start + owners, confidences, color_names, shares * present, np.stack(lab, -1))
-            )
-        positions, confidences, color_names, shares, labs = map(
-            np.concatenate, zip(*parts, strict=True)
+    def of_people(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These people's garments, one person after another, and where each person's begin."""
+        first = self._first_garments[people]
+        counts = self._first_garments[people + 1] - first
+        starts = np.cumsum(counts) - counts
+        return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts
+
+    def counts(self) -> tuple[Counter[str], Counter[str], Counter[tuple[str, ...]]]:
+        """How many people wear each garment; garments have each main colour; wear each outfit."""
+        names, colors = (
+            [column.names[code] for code in column.codes]
+            for column in map(self._table.categories, ("name", COLOR_COLUMNS[0]))
         )
-        return Wearers(positions, confidences, color_names, list(names), shares, labs)
+        outfits = (
+            tuple(name for name in OUTFIT_CLASSES if name in names[first:end])
+            for first, end in pairwise(self._first_garments)
+        )
+        return tuple(Counter(filter(None, n)) for n in (names, colors, outfits))  # type: ignore[return-value]
 
-    def _appearances(self, name: str) -> np.ndarray:
-        """(N, 32), in the order of `wearers`."""
-        parts = []
-        for segment, *_, chosen in self._chosen(name):
-            garments = self._snapshot.read(segment, [_APPEARANCES]).column(0).combine_chunks()
-            parts.append(as_numpy(garments.values.field("appearance"))[chosen])
-        return np.concatenate(parts, dtype=np.float32)
+    def appearances(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of one class, and their (N, 32) vectors, where there are no looks."""
 
-    def _encoded_names(self, segment: Segment) -> list[pa.DictionaryArray]:
-        """Of the garments and their colours. They are stored as text, which pandas needs."""
-        garments = self._snapshot.column(segment, DESCRIPTIONS).values
-        owners = (garments, garments.field("colors").values)
-        return [owner.field("name").dictionary_encode() for owner in owners]
+        def read() -> tuple[np.ndarray, np.ndarray]:
+            positions = np.flatnonzero(self.is_of(name))
+            return positions, self._table.take("appearance", positions).astype(np.float32)
 
-    def _chosen(
-        self, name: str | None
-    ) -> Iterator[tuple[Segment, int, pa.StructArray, np.ndarray, np.ndarray]]:
-        """A segment, its start, its garments, and the rows and places of those with this name."""
-        snapshot = self._snapshot
-        for segment, start in zip(
-            snapshot.manifest.segments, snapshot.starts.tolist(), strict=False
-        ):
-            lists = snapshot.column(segment, DESCRIPTIONS)
-            names = self._names(segment)[0]
-            if not len(names):
-                continue
-            chosen = np.flatnonzero(_is_one_of(names, (name,))) if name else np.arange(len(names))
-            if len(chosen):
-                owners = as_numpy(lists.offsets).searchsorted(chosen, "right") - 1
-                yield segment, start, lists.values, owners, chosen
+        return self._appearances.get(name, read)
+
+    def color_distance(self, positions: np.ndarray, garments: list[Garment]) -> np.ndarray:
+        """From 0 to 1, to the nearest of `garments` in colour."""
+        labs = self._table.column("color_labs")[positions].reshape(-1, MAIN_COLORS, 3)
+        shares = self._table.column("color_shares")[positions]
+        return np.asarray(np.min([_color_distance(labs, shares, g) for g in garments], axis=0))
+
+    @cached_property
+    def _first_garments(self) -> np.ndarray:
+        counts = np.bincount(self._table.parents, minlength=len(self._people))
+        return np.concatenate([[0], np.cumsum(counts)])
+
+    def _matching(self, term: Term) -> tuple[np.ndarray, np.ndarray]:
+        if term.tags and not term.garments:  # a tag holds whatever the class, even none
+            positions, fits = self._tagged(term.tags[0])
+            tags = term.tags[1:]
+        else:
+            chosen = self.is_of(*term.garments) if term.garments else ~self.is_of(NO_GARMENT)
+            positions, tags = np.flatnonzero(chosen), term.tags
+            fits = self._table.column("confidence")[positions]
+        for tag in tags:
+            tagged, confidences = self._tagged(tag)
+            everywhere = np.zeros(len(self._table), np.float32)
+            everywhere[tagged] = confidences
+            fits = fits * everywhere[positions]
+        if term.colors:
+            ranks = (self._table.categories(column) for column in COLOR_COLUMNS)
+            named = np.stack([names.is_in(*term.colors)[positions] for names in ranks], axis=1)
+            share = (self._table.column("color_shares")[positions] * named).sum(axis=1)
+            fits = fits * share * (named[:, 0] | (share >= _NOTICEABLE))
+        return positions[fits > 0].astype(np.int32), fits[fits > 0]
+
+    def _tagged(self, tag: Tag) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._tags.categories("value").is_in(tag.value)
+        rows = np.flatnonzero(rows & self._tags.categories("key").is_in(tag.key))
+        return self._tags.parents[rows], self._tags.column("confidence")[rows]
 
 
-def _is_one_of(
-    column: pa.DictionaryArray, names: tuple[str, ...], places: np.ndarray | slice = np.s_[:]
-) -> np.ndarray:
-    wanted = np.array([name in names for name in column.dictionary.to_pylist()])
-    return np.asarray(wanted.take(as_numpy(column.indices)[places]))
-
-
-def _color_places(colors: pa.ListArray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) places among all colours, padded with the last, and which of them are real."""
-    offsets = as_numpy(colors.offsets)
-    places, ends = offsets[chosen, None] + np.arange(MAIN_COLORS), offsets[chosen + 1, None]
-    return np.minimum(places, ends - 1), places < ends
+def _color_distance(labs: np.ndarray, shares: np.ndarray, garment: Garment) -> np.ndarray:
+    """How far each side's colours lie from the other's nearest, by share."""
+    theirs = np.array([color.lab for color in garment.colors], np.float32)
+    their_shares = np.array([color.share for color in garment.colors], np.float32)
+    gaps = np.linalg.norm((labs[:, :, None] - theirs) * SHADE_WEIGHTS, axis=3)
+    gaps = np.where(shares[..., None] > 0, np.minimum(gaps / _OTHER_COLOR, 1), 1)
+    onward = gaps.min(axis=1) @ their_shares / their_shares.sum()
+    back = (gaps.min(axis=2) * shares).sum(axis=1) / np.maximum(shares.sum(axis=1), 1e-9)
+    return np.asarray((onward + back) / 2)

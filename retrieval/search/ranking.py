@@ -1,135 +1,101 @@
-"""Putting the allowed rows in order, and showing each photo or product once."""
+"""Ranking by confidence, by a vector of people or photos, by colours and by words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.errors import OutfitError
-from retrieval.search.query_embedding import QueryEmbedding
+from retrieval.models.spaces import unit
+from retrieval.parsing.outfit import Garment
+from retrieval.search.filters import Allowed
+from retrieval.search.ranked import Ranker, first_of, followed_by, matches, reranked
 from retrieval.search.view import View
 from retrieval.search.vocabulary import Term
-from retrieval.storage.schema import GLANCE_SIDE
+from retrieval.storage.schema import PEOPLE
 
-Ranked = tuple[np.ndarray, np.ndarray]  # positions and distances, nearest first
-Ranker = Callable[[int], Ranked]  # gives the first n, or all if there are fewer
-
-_RECOLORED = 20_000  # how many of the nearest outfits a colour weight reorders
+_RECOLORED = 20_000  # how many of the nearest a colour weight reorders
 _COLOR_REACH = 1.6  # against outfit distances, which end near 1.4
-_MIDDLE = slice(42, 45)  # of a glance
-_COPY_LEVELS = 3  # of 255: saving or resizing a photo moves its glance by less
+_FARTHEST = 2.0  # of two unit vectors
+_REWORDED = 2_000  # how many of the nearest to a text its known words reorder
+_WORD_REACH = 0.02  # against distances to a text, whose spread is about 0.03
 
 
-def by_confidence(view: View, allowed: np.ndarray, wearing: Sequence[Term]) -> Ranker:
-    positions = np.flatnonzero(allowed)
-    scores = np.ones(len(positions), np.float32)
-    for term in wearing or [Term(None)]:
-        scores *= view.garments.confidence(term)[positions]
-    return _first_of(positions, 1 - scores)
+def by_confidence(view: View, allowed: Allowed) -> Ranker:
+    """The surest first, and so photos with no garment last."""
+    people = np.flatnonzero(allowed.people)
+    scores = np.ones(len(people), np.float32)
+    for term in allowed.filters.wearing or [Term()]:
+        scores *= view.garments.confidence(term)[people]
+    return first_of(people, 1 - scores)
 
 
-def by_vector(
-    view: View, allowed: np.ndarray, subject: QueryEmbedding, space: str, color_weight: float
-) -> Ranker:
+def by_vector(view: View, allowed: Allowed, vector: np.ndarray, space: str) -> Ranker:
+    """Everyone, whether or not a garment was recognised."""
     search = view.vectors(space)
-    if not color_weight or not subject.garments:
-        return lambda count: search.nearest(subject.vector, count, allowed)
-    mismatch = _color_mismatch(view, subject)
+    if view.snapshot.spaces[space].table == PEOPLE:
+        return lambda count: matches(*search.nearest(vector, count, allowed.people))
 
-    def ranked(count: int) -> Ranked:
-        positions, distances = search.nearest(subject.vector, max(count, _RECOLORED), allowed)
-        colors = color_weight * _COLOR_REACH * mismatch[positions]
-        return _first_of(positions, np.hypot(distances, colors))(count)
+    def ranked(count: int) -> np.ndarray:
+        photos, distances = search.nearest(vector, count, allowed.photos)
+        return matches(allowed.first_people[photos], distances)
 
     return ranked
 
 
-def by_garment(
-    view: View, allowed: np.ndarray, subject: QueryEmbedding, name: str, color_weight: float
-) -> Ranker:
-    """A garment's look includes its colour; the weight makes colour count for more."""
-    if not (models := [garment for garment in subject.garments if garment.name == name]):
-        shown = ", ".join(dict.fromkeys(garment.name for garment in subject.garments))
-        raise OutfitError(f"No {name} was found in the query photo. Choose one of: {shown}.")
-    wearers = view.garments.wearers(name)
-    if not len(wearers.positions):
-        return _first_of(wearers.positions, wearers.confidences)
-    wanted = np.mean([garment.appearance for garment in models], axis=0, dtype=np.float32)
-    cosines = view.garments.appearances(name) @ (wanted / np.linalg.norm(wanted))
-    colors = np.min([wearers.color_distance(garment) for garment in models], axis=0)
+def by_outfit(view: View, allowed: Allowed, vector: np.ndarray) -> Ranker:
+    """A photo with no garment has no outfit. It comes last, and only if fields or tags name it."""
+    search = view.vectors("outfit")
+
+    def ranked(count: int) -> np.ndarray:
+        return matches(*search.nearest(vector, count, allowed.dressed))
+
+    named = allowed.filters.where or allowed.filters.wearing
+    return followed_by(ranked, allowed.undressed, _FARTHEST) if named else ranked
+
+
+def by_appearance(view: View, allowed: Allowed, garments: list[Garment], weight: float) -> Ranker:
+    """One garment, by weights that give no looks. The weight makes colour count for more."""
+    positions, appearances = view.garments.appearances(garments[0].name)
+    wanted = unit(np.mean([g.appearance for g in garments], axis=0, dtype=np.float32))
     distances = np.hypot(
-        np.sqrt((2 - 2 * cosines).clip(min=0)), (1 + _COLOR_REACH * color_weight) * colors
+        np.sqrt((2 - 2 * appearances @ wanted).clip(min=0)),
+        (1 + _COLOR_REACH * weight) * view.garments.color_distance(positions, garments),
     )
-    passing = allowed[wearers.positions]
-    return _first_of(wearers.positions[passing], distances[passing])
+    people = view.snapshot.garments.parents[positions]
+    passing = allowed.people[people]
+    return first_of(people[passing], distances[passing], positions[passing])
 
 
-def distinct(
-    view: View, ranker: Ranker, count: int, group_by: str | None
-) -> list[tuple[int, float, list[int]]]:
-    """The first `count` as (position, distance, copies), going deeper until there are enough."""
-    groups = view.fields[view.field_name(group_by)] if group_by else None
-    depth, total = count + 6, len(view.snapshot)
-    while True:
-        positions, distances = ranker(min(depth, max(total, 1)))
-        kept: list[tuple[int, float, list[int]]] = []
-        originals, seen_groups = _Originals(view, len(positions)), set()
-        for position, distance in zip(positions.tolist(), distances.tolist(), strict=True):
-            if (original := originals.find(position)) is not None:
-                kept[original][2].append(position)
-                continue
-            if groups and (link := groups[1][position]) >= 0 and groups[0][link].is_valid:
-                if (group := groups[0][link].as_py()) in seen_groups:
-                    continue
-                seen_groups.add(group)
-            if len(kept) == count:
-                break
-            originals.add(position)
-            kept.append((position, distance, []))
-        if len(kept) == count or len(positions) < depth:
-            return kept
-        depth *= 4
+def with_colors(view: View, ranker: Ranker, garments: Sequence[Garment], weight: float) -> Ranker:
+    """Farther by how much the colours differ: of the garment that matched, or else of all."""
+
+    def distances(found: np.ndarray) -> np.ndarray:
+        if found["garment"][0] >= 0:
+            mismatch = view.garments.color_distance(found["garment"], list(garments))
+        else:
+            mismatch = _color_mismatch(view, found["person"], garments)
+        return np.asarray(np.hypot(found["distance"], weight * _COLOR_REACH * mismatch))
+
+    return reranked(ranker, distances, _RECOLORED) if weight and garments else ranker
 
 
-class _Originals:
-    """The photos shown so far, known by their glances."""
+def with_words(view: View, ranker: Ranker, terms: Sequence[Term]) -> Ranker:
+    """Nearer where a garment fits the known words of a text, which SigLIP sees only as a whole."""
 
-    def __init__(self, view: View, capacity: int) -> None:
-        self._snapshot, self._count = view.snapshot, 0
-        self._glances = np.empty((3 * GLANCE_SIDE**2, capacity), np.int16)
+    def distances(found: np.ndarray) -> np.ndarray:
+        fit = np.mean([view.garments.confidence(term)[found["person"]] for term in terms], axis=0)
+        return np.asarray(found["distance"] - _WORD_REACH * fit)
 
-    def find(self, position: int) -> int | None:
-        glance, shown = self._glance(position)[:, None], self._glances[:, : self._count]
-        # One cell rules out nearly all, which keeps a search for thousands of hits quick.
-        alike = np.flatnonzero(np.abs(shown[_MIDDLE] - glance[_MIDDLE]).max(axis=0) <= _COPY_LEVELS)
-        alike = alike[np.abs(shown[:, alike] - glance).max(axis=0) <= _COPY_LEVELS]
-        return int(alike[0]) if len(alike) else None
-
-    def add(self, position: int) -> None:
-        self._glances[:, self._count] = self._glance(position)
-        self._count += 1
-
-    def _glance(self, position: int) -> np.ndarray:
-        return np.frombuffer(self._snapshot.value(position, "glance"), np.uint8).astype(np.int16)
+    return reranked(ranker, distances, _REWORDED) if terms else ranker
 
 
-def _color_mismatch(view: View, subject: QueryEmbedding) -> np.ndarray:
-    """For each row, from 0 to 1 over the query's garments by size. One it lacks counts as 1."""
-    total, weights = np.zeros(len(view.snapshot), np.float32), 0.0
-    for name in dict.fromkeys(garment.name for garment in subject.garments):
-        models = [garment for garment in subject.garments if garment.name == name]
-        wearers, weight = view.garments.wearers(name), sum(garment.area for garment in models)
-        distances = np.min([wearers.color_distance(garment) for garment in models], axis=0)
-        total[wearers.positions] += weight * (1 - distances)
-        weights += weight
-    return np.asarray(1 - total / weights)
-
-
-def _first_of(positions: np.ndarray, distances: np.ndarray) -> Ranker:
-    def ranked(count: int) -> Ranked:
-        near = np.arange(len(positions))
-        if count < len(positions):  # ties at the edge all come in, so that pages never overlap
-            near = np.flatnonzero(distances <= np.partition(distances, count)[count])
-        order = near[np.lexsort((positions[near], distances[near]))][:count]
-        return positions[order], distances[order]
-
-    return ranked
+def _color_mismatch(view: View, people: np.ndarray, garments: Sequence[Garment]) -> np.ndarray:
+    """From 0 to 1 over the query's garments by size. One that a person lacks counts as 1."""
+    positions, starts = view.garments.of_people(people)
+    classes = view.snapshot.garments.categories("name")
+    agreement = np.zeros(len(positions), np.float32)
+    for code, name in enumerate(classes.names):
+        if wanted := [garment for garment in garments if garment.name == name]:
+            same = classes.codes[positions] == code
+            distances = view.garments.color_distance(positions[same], wanted)
+            agreement[same] = sum(garment.area for garment in wanted) * (1 - distances)
+    return np.asarray(1 - np.add.reduceat(agreement, starts) / sum(g.area for g in garments))

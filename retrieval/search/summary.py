@@ -12,7 +12,7 @@ def summarise(view: View) -> dict[str, Any]:
     snapshot, manifest = view.snapshot, view.snapshot.manifest
     damaged = [file.name for file in manifest.files() if not snapshot.intact(file)]
     try:
-        nothing_worn, fields = int((~view.garments.wearable).sum()), list(view.fields)
+        nothing_worn, fields = int((~view.garments.dressed).sum()), view.catalogue.names
     except OutfitError:  # `damaged` says why
         nothing_worn, fields = None, []
     spaces = {}

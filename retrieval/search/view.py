@@ -1,39 +1,112 @@
 """A snapshot made searchable. Each part is read when a question first needs it."""
 
+import math
 import threading
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
-from retrieval.errors import UnknownPhotoError
+from retrieval.catalogue.lookup import Catalogue
+from retrieval.catalogue.selection import Selection
+from retrieval.errors import DamagedFileError, OutfitError, UnknownPhotoError  # noqa: F401
 from retrieval.files import printable
+from retrieval.models.spaces import checked_space
 from retrieval.parsing.colors import COLOR_NAMES
+from retrieval.photos.addresses import location
 from retrieval.photos.box import Box
-from retrieval.search.garment_table import DESCRIPTIONS, GarmentTable
-from retrieval.search.results import Choices, Hit
-from retrieval.search.vocabulary import Term, Vocabulary
-from retrieval.storage.schema import as_numpy
-from retrieval.storage.snapshot import DamagedFileError, Snapshot
+from retrieval.search.articles import Articles
+from retrieval.search.attribute_fields import attribute_fields
+from retrieval.search.copies import groups_of_copies
+from retrieval.search.distinct import Match
+from retrieval.search.filters import Allowed, Filters
+from retrieval.search.garment_table import GarmentTable
+from retrieval.search.ids import PhotoIds
+from retrieval.search.recent import Recent
+from retrieval.search.results import Choices, Hit, Hits, Product
+from retrieval.search.vocabulary import UPGRADE, Vocabulary
+from retrieval.storage.schema import COLOR_COLUMNS
+from retrieval.storage.snapshot import Snapshot
 from retrieval.storage.vectors import VectorSearch
+from retrieval.tags import tag_word
 
-ID_LENGTH = 16
+LOOK_SPACE, PEOPLE_TEXT_SPACE = "look", "siglip-people"
+TEXT_SPACES = (PEOPLE_TEXT_SPACE, "siglip")  # the first sees people, and not their street
+_UNNAMED = "article"  # in a hit's tags, what a photo with no garment shows
 
 
 class View:
-    def __init__(self, snapshot: Snapshot, earlier: "View | None" = None) -> None:
-        self.snapshot = snapshot
+    """With `fields`, only those of the user's fields can be seen or asked about."""
+
+    def __init__(
+        self, snapshot: Snapshot, earlier: "View | None" = None, fields: Sequence[str] | None = None
+    ) -> None:
+        self.snapshot, self._fields = snapshot, fields
         self.garments = GarmentTable(snapshot)
-        self.vocabulary = Vocabulary(snapshot.manifest.model.labels)
-        self.allowed = lru_cache(8)(self._allowed)
-        self._passing = lru_cache(32)(self._test)
+        self.ids = PhotoIds(snapshot.photos)
+        self.has_looks = LOOK_SPACE in snapshot.spaces
+        self.masks = Recent(16)  # for the ranking of single garments
+        self._allowed = Recent(8)
         self._searches: dict[str, VectorSearch] = {}
         self._inherited: dict[str, VectorSearch] = (
             earlier._inherited | earlier._searches if earlier else {}
         )
         self._lock = threading.Lock()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        model = self.snapshot.manifest.model
+        return Vocabulary(model.labels, getattr(model, "tags", {}))
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.snapshot, attribute_fields(self.snapshot), self._fields)
+
+    @cached_property
+    def articles(self) -> Articles:
+        return Articles(self.snapshot, self.catalogue, self.vocabulary)
+
+    @cached_property
+    def choices(self) -> Choices:
+        tags = self.vocabulary.tags
+        return Choices(
+            garments=self.vocabulary.garments,
+            colors=list(COLOR_NAMES),
+            tags={tag.key: [t.word for t in tags if t.key == tag.key] for tag in tags},
+            spaces=list(self.snapshot.spaces),
+            fields=self.catalogue.names,
+            conditions=self.catalogue.suggested_conditions,
+            looks=self.has_looks,
+            model=self.snapshot.manifest.model.fingerprint,
+        )
+
+    @property
+    def fields(self) -> list[str]:
+        return self.catalogue.names
+
+    @property
+    def suggested_conditions(self) -> list[str]:
+        return self.catalogue.suggested_conditions
+
+    def allowed(self, filters: Filters) -> Allowed:
+        def passing() -> Allowed:
+            selection = self.catalogue.select(filters.where)
+            return Allowed(self.snapshot, self.garments, selection, filters)
+
+        return self._allowed.get(filters, passing)
+
+    def stored_space(self, name: str) -> str:
+        """The space's name, or a refusal that says how to add it."""
+        if (space := name.lower()) in self.snapshot.spaces:
+            return space
+        if space == LOOK_SPACE:
+            raise OutfitError(f"The weights of this index give no look vectors. {UPGRADE}")
+        command = "--model best --reembed"
+        if space != PEOPLE_TEXT_SPACE:
+            command = f"--also {checked_space(name)}"
+        raise OutfitError(
+            f"{self.snapshot.folder} has no {space} space. Add it with: outfit index {command}"
+        )
 
     def vectors(self, space: str) -> VectorSearch:
         with self._lock:
@@ -42,94 +115,8 @@ class View:
                 self._searches[space] = VectorSearch(self.snapshot, space, earlier)
             return self._searches[space]
 
-    def position_of(self, photo_id: str) -> int:
-        snapshot, start = self.snapshot, photo_id.encode("ascii", "replace")
-        if len(start) == ID_LENGTH:
-            first, second = np.frombuffer(start, np.uint64)
-            for segment, offset in zip(snapshot.manifest.segments, snapshot.starts, strict=False):
-                text = snapshot.column(segment, "sha256").buffers()[2]
-                words = np.frombuffer(text, np.uint64, 8 * segment.rows).reshape(-1, 8)
-                for place in np.flatnonzero(words[:, 0] == first):
-                    if words[place, 1] == second:
-                        return int(offset + place)
-        raise UnknownPhotoError("That photo is not in the collection, or no longer. Pick another.")
-
-    def hit(
-        self,
-        position: int,
-        distance: float = 0.0,
-        asked: tuple[str, ...] = (),
-        copies: tuple[int, ...] = (),
-    ) -> Hit:
-        snapshot = self.snapshot
-        garments = snapshot.value(position, DESCRIPTIONS)
-        names = [garment["name"] for garment in garments]
-        return Hit(
-            id=snapshot.value(position, "sha256")[:ID_LENGTH],
-            path=Path(snapshot.path(position)),
-            distance=float(distance),
-            garments=names,
-            colors={garment["name"]: garment["colors"][0]["name"] for garment in garments},
-            metadata=self._metadata(position),
-            box=Box(*snapshot.value(position, "box")),
-            shared=[name for name in asked if name in names],
-            missing=[name for name in asked if name not in names],
-            extra=[name for name in names if asked and name not in asked],
-            copies=[Path(snapshot.path(copy)) for copy in copies],
-        )
-
-    @cached_property
-    def fields(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
-        """For each field, its values and each photo's place among them, or -1."""
-        fields = self._attribute_fields() if self.snapshot.manifest.attributes else {}
-        if stored := self.snapshot.manifest.catalogue:
-            from retrieval.catalogue import join as catalogue
-
-            table, links = catalogue.load(self.snapshot, stored)
-            fields |= {name: (table[name].combine_chunks(), links) for name in table.column_names}
-        return fields
-
-    @cached_property
-    def suggested_conditions(self) -> list[str]:
-        """`field=value` for each text field with few values."""
-        texts = {
-            n: v.unique().drop_null() for n, (v, _) in self.fields.items() if v.type == pa.string()
-        }
-        few = {
-            name: sorted(values.to_pylist()) for name, values in texts.items() if len(values) <= 50
-        }
-        return [f"{name}={value}" for name, values in few.items() for value in values]
-
-    @cached_property
-    def choices(self) -> Choices:
-        manifest = self.snapshot.manifest
-        return Choices(
-            garments=self.vocabulary.garments,
-            colors=list(COLOR_NAMES),
-            tags={},
-            spaces=list(manifest.spaces),
-            fields=list(self.fields),
-            conditions=self.suggested_conditions,
-            looks="look" in manifest.spaces,
-            model=manifest.model.fingerprint,
-        )
-
-    def thumbnail(self, position: int) -> bytes | None:
-        from retrieval.photos.thumbnails import thumbnail
-
-        content_id = self.snapshot.value(position, "sha256")[:ID_LENGTH]
-        return thumbnail(Path(self.snapshot.path(position)), content_id)
-
-    def without_paths(self, message: str) -> str:
-        message = printable(message).replace(printable(self.snapshot.folder), "the index")
-        for source in self.snapshot.sources:
-            message = message.replace(printable(source.path), "...")
-        return message
-
-    def field_name(self, name: str) -> str:
-        from retrieval.catalogue.conditions import Condition
-
-        return Condition.parse(f"{name}=", self.fields).field
+    def looks_at(self, positions: np.ndarray) -> np.ndarray:
+        return self.snapshot.vectors_at(LOOK_SPACE, positions)
 
     def check_sizes(self) -> None:
         """A missing or cut segment is named at once, even if this search would not touch it."""
@@ -137,58 +124,78 @@ class View:
             if not self.snapshot.has_its_size(segment.file):
                 raise DamagedFileError(self.snapshot.folder / segment.file.name)
 
-    def _metadata(self, position: int) -> dict[str, Any]:
-        fields = self.fields.items()
-        return {
-            name: values[links[position]].as_py()
-            for name, (values, links) in fields
-            if links[position] >= 0
-        }
+    def hit(self, photo: int) -> Hit:
+        """A photo by its most prominent person."""
+        return self.described(Match(self.snapshot.people.children(photo)[0]))
 
-    def _allowed(
-        self, wearing: tuple[Term, ...], without: tuple[Term, ...], where: tuple[str, ...]
-    ) -> np.ndarray:
-        allowed = self.garments.wearable.copy()
-        for term in wearing:
-            allowed &= self.garments.confidence(term) > 0
-        for term in without:
-            allowed &= self.garments.confidence(term) == 0
-        for text in where:
-            allowed &= self._passing(text)
-        return allowed
+    def people(self, photo: int) -> Hits:
+        people = self.snapshot.people.children(photo)
+        return self.hits([self.described(Match(person)) for person in people])
 
-    def _test(self, text: str) -> np.ndarray:
-        from retrieval.catalogue.conditions import (
-            Condition,  # Arrow's compute layer is slow to import
+    def hits(self, hits: Sequence[Hit], notes: Sequence[str] = ()) -> Hits:
+        return Hits(hits, notes, self.snapshot.folder)
+
+    def described(
+        self, match: Match, selection: Selection | None = None, asked: tuple[str, ...] = ()
+    ) -> Hit:
+        """The fields are those of the variant by which the photo is in `selection`."""
+        snapshot, selection = self.snapshot, selection or self.catalogue.select()
+        photo, garments = snapshot.people.parent(match.person), snapshot.garments
+        rows = {row: garments.value(row, "name") for row in garments.children(match.person)}
+        names = [name for name in rows.values() if name]
+        tags = {name or _UNNAMED: self._tag_words(row) for row, name in rows.items()}
+        title, price = selection.card(photo)
+        return Hit(
+            id=self.ids.id_of(photo),
+            path=location(snapshot.path(photo)),
+            distance=match.distance,
+            garments=names,
+            colors={name: garments.value(r, COLOR_COLUMNS[0]) for r, name in rows.items() if name},
+            metadata=selection.fields(photo),
+            box=Box(*snapshot.people.value(match.person, "box")),
+            shared=[name for name in asked if name in names],
+            missing=[name for name in asked if name not in names],
+            extra=[name for name in names if asked and name not in asked],
+            copies=[location(snapshot.path(copy)) for copy in match.copies],
+            tags={name: words for name, words in tags.items() if words or names},
+            person=match.person - snapshot.people.children(photo)[0] + 1,
+            product=selection.product_id(photo),
+            likeness=None if math.isnan(match.likeness) else match.likeness,
+            garment=rows.get(match.garment) or None,
+            title=title,
+            price=price,
         )
 
-        condition = Condition.parse(text, self.fields)
-        values, links = self.fields[condition.field]
-        # A photo without a row is treated as one whose cell is empty.
-        return condition.test(pa.concat_arrays([values, pa.nulls(1, values.type)])).take(links)
+    def product(self, product_id: str) -> Product:
+        product = self.catalogue.product(product_id)
+        return Product(**vars(product) | {"photos": self.hits(list(map(self.hit, product.photos)))})
 
-    def _attribute_fields(self) -> dict[str, tuple[pa.Array, np.ndarray]]:
-        snapshot, model = self.snapshot, self.snapshot.manifest.attributes
-        assert model
-        parts = [snapshot.column(segment, "attributes") for segment in snapshot.manifest.segments]
-        if not parts:
-            return {}
-        lists = pa.concat_arrays(parts)
-        owners = as_numpy(lists.value_parent_indices())
-        keys, values, confidences = lists.values.flatten()
-        keys = keys.dictionary_encode()
-        known, fields = keys.dictionary.to_pylist(), {}
-        for key in model.labels:
-            links = np.full(len(snapshot), -1, np.int32)
-            chosen = (
-                np.flatnonzero(as_numpy(keys.indices) == known.index(key))
-                if key in known
-                else owners[:0]
-            )
-            links[owners[chosen]] = np.arange(len(chosen))
-            fields[key] = (values.take(chosen), links)
-            fields[f"{key}_confidence"] = (
-                pa.array(as_numpy(confidences)[chosen].astype(float).round(3)),
-                links,
-            )
-        return fields
+    def other_photos_of_product(self, photo: int) -> frozenset[int]:
+        products = self.catalogue.select().products
+        if products[photo] < 0:
+            return frozenset()
+        return frozenset(np.flatnonzero(products == products[photo]).tolist()) - {photo}
+
+    def duplicates(self) -> list[Hits]:
+        photos = self.snapshot.photos
+        groups = groups_of_copies(photos.take("perceptual_hash", np.arange(len(photos))))
+        pixels = photos.column("width").astype(np.int64) * photos.column("height")
+        ordered = (group[np.argsort(-pixels[group], kind="stable")] for group in groups)
+        return [self.hits(list(map(self.hit, group.tolist()))) for group in ordered]
+
+    def thumbnail(self, photo: int) -> bytes | None:
+        from retrieval.photos.thumbnails import thumbnail
+
+        sha256 = self.snapshot.photos.value(photo, "sha256")
+        return thumbnail(location(self.snapshot.path(photo)), sha256, self.snapshot.folder)
+
+    def without_paths(self, message: str) -> str:
+        message = printable(message).replace(printable(self.snapshot.folder), "the index")
+        for source in self.snapshot.sources:
+            message = message.replace(printable(source.path), "...")
+        return message
+
+    def _tag_words(self, garment: int) -> list[str]:
+        tags = self.snapshot.tags
+        rows = tags.children(garment) if len(tags) else ()
+        return [tag_word(tags.value(row, "key"), tags.value(row, "value")) for row in rows]
