@@ -95,6 +95,17 @@ def test_faulty_masks_are_named_before_training(lookbook, tmp_path):
         checked(open_dataset(folder).split("train"), SILENT)
 
 
+def test_splits_survive_a_spreadsheet_that_drops_leading_zeros(tmp_path):
+    for part in ("images", "masks"):
+        (tmp_path / part).mkdir()
+        for name in ("0017", "1000", "05", "5"):
+            Image.new("L", (2, 2)).save(tmp_path / part / f"{name}.png")
+    (tmp_path / "labels.txt").write_text("background\ncoat")
+    (tmp_path / "splits.csv").write_text("id,split\n17,val\n1000,test\n5,train")
+    splits = {example.id: example.split for example in open_dataset(tmp_path).examples}
+    assert splits == {"0017": "val", "1000": "test", "05": "", "5": "train"}
+
+
 def png(pixels, kind="PNG", dtype=np.uint8):
     file = io.BytesIO()
     Image.fromarray(np.array(pixels, dtype)).save(file, kind)

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from retrieval.errors import OutfitError
 from retrieval.photos.box import Box
-from retrieval.photos.reader import PhotoSource
 from retrieval.progress import Progress
 from retrieval.taxonomy import IGNORE, MERGED_INTO, OUTFIT_CLASSES, map_labels
 
 SPLITS = ("train", "val", "test")
 UNCONFIRMED_SPLIT = "unconfirmed"  # would be `train`, had a person confirmed the mask
+StoredPhoto = Path | bytes  # a file, or its content where a data set is one file
 MaskReader = Callable[[], np.ndarray]
 
 
@@ -21,7 +22,7 @@ MaskReader = Callable[[], np.ndarray]
 class Example:
     id: str
     split: str  # one of SPLITS, or empty
-    photo: PhotoSource
+    photo: StoredPhoto
     read_mask: MaskReader | None = None  # gives (H, W) uint8 at the upright photo's size
     tags: np.ndarray | None = None  # (classes,) 1 shown, 0 not, NaN unknown; for want of a mask
     box: Box | None = None  # where the person stands, if that is known without a mask

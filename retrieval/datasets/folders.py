@@ -26,7 +26,9 @@ def read_plain(folder: Path) -> Dataset:
     masks = photos_by_id(folder / "masks")
 
     def split_of(name: str, photo: Path) -> str:
-        split = "train" if splits is None else splits.get(name, splits.get(photo.name, ""))
+        number = name.lstrip("0") or "0"  # as a spreadsheet saves 0017
+        ids = [name, photo.name, *([number] if name.isdigit() and number not in masks else [])]
+        split = "train" if splits is None else next((splits[n] for n in ids if n in splits), "")
         if mask_notes(masks[name]).get("Status") == UNCONFIRMED:
             return UNCONFIRMED_SPLIT if split == "train" else ""
         return split

@@ -15,12 +15,13 @@ from scipy.special import expit
 
 from retrieval.catalogue.join import join
 from retrieval.datasets import Dataset, Example
+from retrieval.datasets.examples import StoredPhoto
 from retrieval.errors import OutfitError
 from retrieval.evaluation.spaces import HIDDEN_LAYER, LazySpace, space_named
 from retrieval.files import cache_folder, replacing
 from retrieval.models.spaces import unit
 from retrieval.parallel import batched, map_in_order
-from retrieval.photos.reader import PhotoSource, read_picture
+from retrieval.photos.reader import read_picture
 from retrieval.progress import Progress
 from retrieval.taxonomy import OUTFIT_CLASSES
 
@@ -44,7 +45,7 @@ def title_of(name: str) -> str:
 
 
 def embed_photos(
-    name: str, photos: Sequence[PhotoSource], progress: Progress, ids: Sequence[str] = ()
+    name: str, photos: Sequence[StoredPhoto], progress: Progress, ids: Sequence[str] = ()
 ) -> Embedded:
     """`ids` name those photos that are no files."""
     if name.lower().endswith(".parquet"):
@@ -74,7 +75,7 @@ def embed(
 
 
 def _cached(
-    lazy: LazySpace, photos: Sequence[PhotoSource], name: str, progress: Progress
+    lazy: LazySpace, photos: Sequence[StoredPhoto], name: str, progress: Progress
 ) -> Embedded:
     digest = hashlib.sha256(lazy.key.encode())
     for photo in photos:
@@ -83,7 +84,7 @@ def _cached(
     if not path.exists():
         space = lazy.open()
 
-        def embed_batch(batch: list[PhotoSource]) -> np.ndarray:
+        def embed_batch(batch: list[StoredPhoto]) -> np.ndarray:
             return space.embed([read_picture(photo, space.short_side) for photo in batch])
 
         embed_batch([photos[0]])  # the first call is slow, and not typical

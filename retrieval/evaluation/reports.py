@@ -10,8 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from retrieval.datasets.examples import StoredPhoto
 from retrieval.files import check_output, printable, write_output
-from retrieval.photos.reader import PhotoSource, read_picture
+from retrieval.photos.reader import read_picture
 from retrieval.photos.thumbnails import as_jpeg, data_address, shrunk
 
 _SHOWN_QUERIES = 8
@@ -39,9 +40,9 @@ class Thumbnails:
 
     def __init__(self) -> None:
         self.addresses: list[str] = []
-        self._numbers: dict[PhotoSource, int] = {}
+        self._numbers: dict[StoredPhoto, int] = {}
 
-    def number(self, photo: PhotoSource) -> int:
+    def number(self, photo: StoredPhoto) -> int:
         if photo not in self._numbers:
             self._numbers[photo] = len(self.addresses)
             self.addresses.append(photo_address(read_picture(photo, 160).image))

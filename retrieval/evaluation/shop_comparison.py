@@ -16,6 +16,7 @@ from retrieval.evaluation.shop_tasks import Results, Trial, score_folder, tasks_
 from retrieval.evaluation.spaces import model_named
 from retrieval.models.spaces import unit
 from retrieval.models.text import embed_texts
+from retrieval.parsing.parser import Parser
 from retrieval.progress import Progress
 
 DEFAULT_EMBEDDINGS = ("fast", "best", "siglip", "siglip2")
@@ -52,6 +53,8 @@ def compare(folder: Path, names: Sequence[str], split: str, progress: Progress) 
 
     def run(name: str) -> Results:
         if model := model_named(name):
+            if "look" not in Parser(model).spaces:
+                raise OutfitError(f"The model {name} gives no look vectors. Leave it out.")
             return score_folder(folder, split, product_engine(model, progress))
         reads_words = name == "siglip"
         engine = embedding_engine(
