@@ -25,7 +25,7 @@ _INVERSE = {6: 8, 8: 6}  # every other orientation undoes itself
 _SELF_TURNING = ("TIFF", "HEIF")  # their decoders apply the orientation
 _EXIF_ERRORS = (SyntaxError, ValueError, TypeError, KeyError)  # these do not spoil the pixels
 
-_LARGE_PIXELS = 30_000_000
+_LARGE_PIXELS = 25_000_000
 _one_large_photo = threading.Lock()  # keeps peak memory independent of the number of cores
 
 _JPEG_END = b"\xff\xd9"
