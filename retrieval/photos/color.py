@@ -87,5 +87,6 @@ def _linear_light(signal: np.ndarray, transfer: int) -> np.ndarray:
         return np.asarray(ratio ** (1 / 0.1593017578125) * 10_000 / _WHITE_NITS)
     if transfer == _HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
-        return np.where(signal <= 0.5, signal**2 / 3, bright)
-    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+        return np.asarray(np.where(signal <= 0.5, signal**2 / 3, bright))
+    bright = ((signal + 0.055) / 1.055) ** 2.4
+    return np.asarray(np.where(signal <= 0.04045, signal / 12.92, bright))

@@ -108,7 +108,7 @@ def collection_routes(collection: Collection) -> APIRouter:
         """One photo's garments and fields."""
         return Photo.of(collection.get(photo_id))
 
-    jpeg = {200: {"content": {"image/jpeg": {}}}}
+    jpeg: dict[int, Any] = {200: {"content": {"image/jpeg": {}}}}
 
     @route("GET", "/photos/{photo_id}/thumbnail", _NONE, response_class=Response, responses=jpeg)
     def thumbnail(photo_id: str) -> Response:

@@ -49,7 +49,7 @@ class ShoppedGarment(BaseModel):
 
     @classmethod
     def of(cls, result: ShopResult) -> "ShoppedGarment":
-        return cls(**vars(result) | {"hits": list(map(Photo.of, result.hits))})
+        return cls.model_validate(vars(result) | {"hits": list(map(Photo.of, result.hits))})
 
 
 class ProductPage(BaseModel):
@@ -62,7 +62,7 @@ class ProductPage(BaseModel):
 
     @classmethod
     def of(cls, product: Product) -> "ProductPage":
-        return cls(**vars(product) | {"photos": list(map(Photo.of, product.photos))})
+        return cls.model_validate(vars(product) | {"photos": list(map(Photo.of, product.photos))})
 
 
 class Facets(BaseModel):
