@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
@@ -141,20 +141,3 @@ def _comparisons(condition: Expression) -> Iterator[Comparison]:
     else:
         for part in condition.parts:
             yield from _comparisons(part)
-
-
-class Condition:
-    """One condition on one column, for callers that hold no `Catalogue`."""
-
-    def __init__(self, text: str, field: str) -> None:
-        self.text, self.field = text, field
-
-    @classmethod
-    def parse(cls, text: str, fields: Iterable[str]) -> "Condition":
-        name = (as_one_comparison(text) or next(_comparisons(parse(text)))).field
-        return cls(text, field_named(name, {n: Field(n, None) for n in fields}).name)
-
-    def test(self, column: object) -> np.ndarray:
-        field = Field(self.field, column)
-        condition = read_conditions([self.text], {self.field: field})
-        return evaluate(condition, lambda c: field.test(c.sign, [v.text for v in c.values]))[:-1]

@@ -1,194 +1,139 @@
-"""The user's own table, and which of its rows belongs to which photo."""
+"""What a sync does with the user's table: read it, check that it fits the photos, and store it."""
 
-import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pyarrow as pa
 
-from retrieval.catalogue.fields import typed_columns
+from retrieval.catalogue import columns, stored
+from retrieval.catalogue.column_types import without_units
+from retrieval.catalogue.key_guess import address_columns, no_photo_is_named, photo_columns
+from retrieval.catalogue.listing import Listing, photos_in, stored_form
+from retrieval.catalogue.matching import Matches, any_photo_is_named, match_variants
+from retrieval.catalogue.plain import plain_listing
+from retrieval.catalogue.products import Products
 from retrieval.catalogue.report import JoinReport
-from retrieval.errors import OutfitError
-from retrieval.files import printable
-from retrieval.photos.formats import PHOTO_SUFFIXES
+from retrieval.catalogue.shops import shop_listing
+from retrieval.errors import DamagedFileError, OutfitError
+from retrieval.photos.addresses import is_web_address
 from retrieval.progress import Progress
 from retrieval.storage.manifest import StoredCatalogue
-from retrieval.storage.schema import as_numpy
-from retrieval.storage.snapshot import DamagedFileError, Snapshot
-from retrieval.tables import TextTable, read_table
+from retrieval.storage.snapshot import Snapshot
+from retrieval.tables import TableSource, read_table
+from retrieval.tables.text_table import TextTable, codes_of
 
 if TYPE_CHECKING:
     from retrieval.storage.writer import Store
 
-KEY_COLUMN = "__key__"  # the key as it was written, beside the typed columns
-_REMEDY = "Give the table again with `outfit index --metadata FILE`"
+_NAMED_PRODUCT = "named_product"  # the setting that keeps --product for the next table
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class GivenTable:
     table: TextTable
     key: str | None
+    product: str | None  # "" asks for none, where None takes the index's earlier choice
+    listing: Listing | None  # a plain table has one only once its key is known
+
+    def addresses(self) -> list[str]:
+        """The web addresses of its photos, in order and once each."""
+        if self.listing:
+            names = self.listing.photo_names()
+        else:
+            keys = [self.key] if self.key else address_columns(self.table)
+            names = (name for photos in photos_in(self.table, keys) for name in photos)
+        return [name for name in dict.fromkeys(names) if is_web_address(name)]
 
 
-def read_catalogue(path: Path, key: str | None) -> Catalogue:
-    table = read_table(path)
-    return Catalogue(table, table.find(key) if key else None)
+Catalogue = GivenTable
 
 
-def with_key(catalogue: Catalogue, paths: Sequence[str]) -> Catalogue:
-    """The key column is the one that names the most photos."""
-    table = catalogue.table
-    names = {name for path in paths for name in _names_of(path)}
-    candidates = [catalogue.key] if catalogue.key else list(table.columns)
-    hits = {
-        c: {key for key in map(_normal, set(table.columns[c])) if _known_end(key, names)}
-        for c in candidates
-    }
-    best, *others = sorted(candidates, key=lambda column: -len(hits[column]))
-    if not hits[best]:
-        example = printable(os.path.basename(paths[0])) if paths else "look.jpg"
-        subject = f"the column '{best}'" if catalogue.key else "any column"
+def read_catalogue(
+    source: TableSource, key: str | None = None, product: str | None = None
+) -> GivenTable:
+    table = _without_repeats(without_units(read_table(source)))
+    if reserved := set(columns.INTERNAL) & table.columns.keys():
         raise OutfitError(
-            f"{table.path}: no photo is named in {subject}. A column should hold relative paths, "
-            f"file names or stems, such as {example}; name it with --key."
+            f"{table.name}: the column name '{min(reserved)}' is reserved. Rename it."
         )
-
-    def links(column: str) -> list[int]:
-        return list(join(paths, table.columns[column], column)[0])
-
-    for other in others:
-        if len(hits[other]) == len(hits[best]) and links(other) != links(best):
-            raise OutfitError(
-                f"{table.path}: both '{best}' and '{other}' name the photos. Choose one with --key."
-            )
-    return replace(catalogue, key=best)
+    key = key and table.find(key)
+    listing = shop_listing(table, key)
+    product = product and (listing.table if listing else table).find(product)
+    return GivenTable(table, key, product, listing)
 
 
-def join(paths: Sequence[str], keys: Sequence[str], key: str) -> tuple[np.ndarray, JoinReport]:
-    """For each photo, its row in the table or -1. The most specific key wins.
-
-    A key is ambiguous, and joins nothing, when two rows share it or it fits photos in two folders.
-    """
-    photos_by_name = defaultdict(list)
-    for position, path in enumerate(paths):
-        for name in _names_of(path):
-            photos_by_name[name].append(position)
-    claims: dict[int, list[tuple[tuple[int, ...], int]]] = defaultdict(list)
-    ambiguous, unused = set(), []
-    # Where the table's folders are the photos' folders, `sale/1.jpg` is not `new/1.jpg`.
-    same_folders = any(
-        "/" in _known_end(_normal(k), photos_by_name) for k in keys if "/" in _normal(k)
-    )
-    for row, written in enumerate(keys):
-        name = _known_end(_normal(written), photos_by_name)
-        misplaced = same_folders and "/" in _normal(written) and "/" not in name
-        photos = photos_by_name[name] if name and not misplaced else []
-        if len(photos) > 1:  # names that differ in letter case alone
-            exact = [n for n in photos if written in (Path(paths[n]).name, Path(paths[n]).stem)]
-            photos = exact or photos
-        if len({os.path.dirname(paths[n]) for n in photos}) > 1:
-            ambiguous.add(written)
-        elif not photos:
-            unused.append(written)
-        else:
-            for position in photos:
-                claims[position].append(((name.count("/"), len(name)), row))
-    links = np.full(len(paths), -1, np.int32)
-    for position, claimed in claims.items():
-        rows = [row for precision, row in claimed if precision == max(claimed)[0]]
-        if len(rows) == 1:
-            links[position] = rows[0]
-        else:
-            ambiguous.update(keys[row] for row in rows)
-    alone = [paths[position] for position in np.flatnonzero(links < 0).tolist()]
-    return links, JoinReport(key, len(paths) - len(alone), alone, unused, sorted(ambiguous))
+def with_key(
+    given: GivenTable, paths: Sequence[str], snapshot: Snapshot | None = None
+) -> GivenTable:
+    """Settle which columns name the photos. It is refused if nothing would join."""
+    table, listing, paths = given.table, given.listing, list(dict.fromkeys(paths))
+    product = given.product
+    if product is None and snapshot is not None and (earlier := snapshot.manifest.catalogue):
+        product = earlier.settings.get(_NAMED_PRODUCT)
+        product = product if product in (listing.table if listing else table).columns else None
+    if listing is None:
+        keys = [given.key] if given.key else photo_columns(table, paths, product)
+        listing = plain_listing(table, keys, product)
+    elif product:
+        listing = listing.regrouped(product)
+    names = [*listing.photo_names(), *(listing.styles + listing.skus if listing.skus else ())]
+    if not any_photo_is_named(paths, names):
+        raise no_photo_is_named(table, f"the column '{listing.key}'", paths)
+    return replace(given, product=product, listing=listing)
 
 
-def relink(store: "Store", given: Catalogue | None, progress: Progress) -> JoinReport | None:
-    """Store a new table, or join the stored one to rows that have changed."""
-    snapshot, stored = store.snapshot(), store.manifest.catalogue
-    if given and given.key:
-        table = _typed(given.table, given.key)
-        file, key = store.put_table("metadata", table), given.key
-    elif stored is None or (
-        stored.linked_at == store.manifest.revision and snapshot.intact(stored.links)
-    ):
-        return None
-    elif not snapshot.intact(stored.tables["metadata"]):
-        progress.note(str(DamagedFileError(store.folder / stored.tables["metadata"].name, _REMEDY)))
+def relink(store: "Store", given: GivenTable | None, progress: Progress) -> JoinReport | None:
+    """Store a new table, or join the stored one to photos that have changed."""
+    snapshot, earlier = store.snapshot(), store.manifest.catalogue
+    listing = given.listing if given else None
+    if given and listing:
+        variants, settings = stored_form(listing)
+        settings |= {_NAMED_PRODUCT: given.product} if given.product else {}
+        tables = {stored.VARIANTS: store.put_table(stored.VARIANTS, variants)}
+    elif earlier is None or stored.links_are_fresh(snapshot, earlier):
         return None
     else:
-        table, file, key = (
-            snapshot.table(stored.tables["metadata"], [KEY_COLUMN]),
-            stored.tables["metadata"],
-            stored.settings["key"],
-        )
-    links, report = join(snapshot.paths(), table[KEY_COLUMN].to_pylist(), key)
-    links_file = store.put_table("links", pa.table({"row": snapshot.rows, "metadata_row": links}))
-    store.change(
-        catalogue=StoredCatalogue(
-            {"metadata": file}, {"key": key}, links_file, store.manifest.revision
-        )
-    )
-    return report
+        try:
+            variants = stored.read_variants(snapshot, earlier)
+        except DamagedFileError as error:
+            progress.note(str(error))
+            return None
+        tables, settings = earlier.tables, earlier.settings
+    paths = snapshot.paths()
+    matches = match_variants(paths, variants)
+    links = store.put_table("links", stored.links_table(snapshot, matches.links))
+    store.change(catalogue=StoredCatalogue(tables, settings, links, store.manifest.revision))
+    report = _report(paths, matches, variants, settings["key"])
+    return replace(report, shop=listing.shop, notes=listing.table.notes) if listing else report
 
 
-def load(snapshot: Snapshot, stored: StoredCatalogue) -> tuple[pa.Table, np.ndarray]:
-    """The stored table, and each photo's row in it or -1."""
-    if not snapshot.intact(stored.tables["metadata"]):
-        raise DamagedFileError(snapshot.folder / stored.tables["metadata"].name, _REMEDY)
-    table = snapshot.table(stored.tables["metadata"])
-    if stored.linked_at == snapshot.manifest.revision and snapshot.intact(stored.links):
-        links = as_numpy(snapshot.table(stored.links)["metadata_row"])
-    else:  # a run is under way, or was cut short
-        links, _ = join(snapshot.paths(), table[KEY_COLUMN].to_pylist(), stored.settings["key"])
-    return table.drop_columns(KEY_COLUMN), links
-
-
-def _typed(table: TextTable, key: str) -> pa.Table:
-    """Rows that are repeated whole count once, so they do not make their key ambiguous."""
-    rows = dict.fromkeys(zip(*table.columns.values(), strict=True))
-    columns = {name: [row[place] for row in rows] for place, name in enumerate(table.columns)}
-    typed = typed_columns(replace(table, columns=columns))
-    return pa.table(typed | {KEY_COLUMN: pa.array(columns[key], pa.string())})
-
-
-def _normal(name: str) -> str:
-    if name.startswith(("http://", "https://")):
-        name = unquote(urlsplit(name.replace("[", "%5B").replace("]", "%5D")).path)
-    return (
-        unicodedata.normalize("NFKC", name)
-        .casefold()
-        .replace("\\", "/")
-        .removeprefix("./")
-        .strip("/")
+def _report(paths: list[str], matches: Matches, variants: pa.Table, key: str) -> JoinReport:
+    links = matches.links
+    alone = [paths[photo] for photo in links.photos[links.variants < 0].tolist()]
+    joined = np.unique(links.variants[links.variants >= 0])
+    products = np.unique(Products(variants, {}, ()).numbers[joined])
+    return JoinReport(
+        key,
+        len(paths) - len(alone),
+        alone,
+        matches.unused,
+        matches.ambiguous,
+        int((products >= 0).sum()),
+        len(joined),
     )
 
 
-def _names_of(path: str) -> Iterator[str]:
-    """Each ending of the path, of up to six parts, with and without the extension."""
-    parts = _normal(path).split("/")[-6:]
-    for start in range(len(parts)):
-        yield (name := "/".join(parts[start:]))
-        if (stem := os.path.splitext(name)[0]) != name:
-            yield stem
-
-
-def _known_end(key: str, names: Container[str]) -> str:
-    """The longest ending of the key that names a photo, for a table made on another machine.
-
-    The extension may differ, since photos get converted.
-    """
-    stem, suffix = os.path.splitext(key)
-    for whole in (key, stem) if suffix in PHOTO_SUFFIXES else (key,):
-        parts = whole.split("/")
-        for start in range(len(parts)):
-            if (name := "/".join(parts[start:])) in names:
-                return name
-    return ""
+def _without_repeats(table: TextTable) -> TextTable:
+    """Rows that are repeated whole count once."""
+    groups = np.zeros(len(table), np.int64)
+    for column in table.columns.values():
+        if (size := len(column.dictionary)) == len(table):
+            return table
+        if size:
+            encoded = pa.array(groups * (size + 1) + codes_of(column) + 1).dictionary_encode()
+            groups = np.asarray(encoded.indices, np.int64)
+            if len(encoded.dictionary) == len(table):
+                return table
+    return table.take(np.sort(np.unique(groups, return_index=True)[1]))

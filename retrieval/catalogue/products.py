@@ -30,8 +30,10 @@ class Products:
         self._count, self._known = len(table), STYLE in table.column_names
         if self._known:
             self._styles, self._colorways = whole(table[STYLE]), whole(table[COLORWAY])
-        self._shows_style = settings.get("product", settings.get("key")) in shown
-        self._shows_colorway = settings.get("color") in shown
+        self._shows_style, self._shows_colorway = (
+            all(column in shown for column in settings.get(part, "").split("\n"))
+            for part in ("product", "color")
+        )
 
     @cached_property
     def numbers(self) -> np.ndarray:

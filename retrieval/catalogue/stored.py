@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from retrieval.catalogue.columns import PHOTO_NAMES
 from retrieval.errors import DamagedFileError
 from retrieval.storage.arrays import as_numpy
 from retrieval.storage.manifest import StoredCatalogue
 from retrieval.storage.snapshot import Snapshot
 
 VARIANTS = "metadata"  # among the stored catalogue's tables
-LINKED_VARIANT = "metadata_row"
 REMEDY = "Give the table again with `outfit index --metadata FILE`"
 
 
@@ -27,11 +24,12 @@ class Links:
 
     photos: np.ndarray
     variants: np.ndarray
-    ranks: np.ndarray | None = None  # the photo's place among its variant's photos
+    ranks: np.ndarray  # orders a variant's photos
 
     @classmethod
     def none(cls, photos: int) -> "Links":
-        return cls(np.arange(photos, dtype=np.int32), np.full(photos, -1, np.int32))
+        positions = np.arange(photos, dtype=np.int32)
+        return cls(positions, np.full_like(positions, -1), np.zeros_like(positions))
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -41,8 +39,7 @@ class Links:
     def photos_of(self, variants: np.ndarray) -> list[int]:
         """In the table's order, so the main photo comes first."""
         pairs = np.flatnonzero(np.isin(self.variants, variants))
-        if self.ranks is not None:
-            pairs = pairs[self.ranks[pairs].argsort(kind="stable")]
+        pairs = pairs[self.ranks[pairs].argsort(kind="stable")]
         return list(dict.fromkeys(self.photos[pairs].tolist()))
 
 
@@ -57,14 +54,18 @@ def links_are_fresh(snapshot: Snapshot, stored: StoredCatalogue) -> bool:
     return stored.linked_at == snapshot.manifest.revision and snapshot.intact(stored.links)
 
 
-def read_links(snapshot: Snapshot, stored: StoredCatalogue, variants: Any) -> Links:
+def read_links(snapshot: Snapshot, stored: StoredCatalogue, variants: pa.Table) -> Links:
     if not links_are_fresh(snapshot, stored):  # a run is under way, or was cut short
-        from retrieval.catalogue.join import join
+        from retrieval.catalogue.matching import match_variants
 
-        rows, _ = join(snapshot.paths(), variants[PHOTO_NAMES].to_pylist(), "")
-        return Links(np.arange(len(rows)), rows)
+        return match_variants(snapshot.paths(), variants).links
     links = snapshot.table(stored.links)
     rows = as_numpy(links["row"])
     photos = np.cumsum(np.diff(rows, prepend=rows[:1]) != 0, dtype=np.int32)
-    ranks = as_numpy(links["rank"]) if "rank" in links.column_names else None
-    return Links(photos, as_numpy(links[LINKED_VARIANT]), ranks)
+    ranks = as_numpy(links["rank"]) if "rank" in links.column_names else np.zeros_like(photos)
+    return Links(photos, as_numpy(links["metadata_row"]), ranks)
+
+
+def links_table(snapshot: Snapshot, links: Links) -> pa.Table:
+    rows = snapshot.photos.rows[links.photos]
+    return pa.table({"row": rows, "metadata_row": links.variants, "rank": links.ranks})

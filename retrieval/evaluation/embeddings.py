@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from retrieval.catalogue.join import join
+from retrieval.catalogue.matching import single_rows
 from retrieval.datasets import Dataset, Example
 from retrieval.datasets.examples import StoredPhoto
 from retrieval.errors import OutfitError
@@ -132,8 +132,8 @@ def _own_vectors(path: Path, names: list[str]) -> np.ndarray:
         table = pq.read_table(path)
         table = table.rename_columns([name.strip().lower() for name in table.column_names])
         keys = table["path" if "path" in table.column_names else "id"].to_pylist()
-        links, report = join(names, list(map(str, keys)), "path")
-        if missing := report.photos_without_row:
+        links = single_rows(names, list(map(str, keys)))
+        if missing := [name for name, row in zip(names, links, strict=True) if row < 0]:
             raise OutfitError(
                 f"{path} lacks a single vector for {len(missing)} of the photos, such as "
                 f"{missing[0]}. Give each photo of the split exactly one row."

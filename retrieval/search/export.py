@@ -1,81 +1,89 @@
-"""The collection as one Parquet file, and hits as CSV."""
+"""The collection as one Parquet or CSV file, and hits as CSV."""
 
 import csv
 import io
-from collections.abc import Sequence
-from itertools import pairwise
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from retrieval.errors import OutfitError
-from retrieval.files import printable, replacing
+from retrieval.files import printable, writing_output
+from retrieval.search.export_rows import ExportRows, as_metadata
 from retrieval.search.results import Hit
 from retrieval.search.view import View
+from retrieval.storage.schema import GARMENTS, PHOTOS
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet would run text that starts like a formula, and turn 007 or 1E5 into a number.
+_NOT_INERT = re.compile(r" *[-=+@\t\r\uff0b\uff0d\uff1d\uff20]|\d[\d.,]*([eE][-+]?\d+)?$")
 
 
-def export(view: View, space: str, out: Path) -> int:
-    """`path`, `vector`, `garments` and the user's fields. A row may lack this space's vector."""
-    snapshot, selection = view.snapshot, view.catalogue.select()
-    if out.suffix.lower() != ".parquet" or out.name in snapshot.manifest.file_names():
-        raise OutfitError(f"{out} cannot take the export. Name a new file that ends in .parquet.")
-    own = {
-        "path": pa.string(),
-        "vector": pa.list_(pa.float32(), snapshot.spaces[space].dims),
-        "garments": pa.list_(pa.string()),
-    }
-    fields = selection.columns(np.empty(0, int))
-    schema = pa.schema(own | {_unlike(name, own): cells.type for name, cells in fields.items()})
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as file, pq.ParquetWriter(file, schema) as writer:
-        for start, end in pairwise(snapshot.photos.starts):
-            photos = np.arange(start, end)
-            people = snapshot.people.parents.searchsorted(photos)
-            rows = photos if snapshot.spaces[space].table == "photos" else people
-            vectors = snapshot.vectors_at(space, rows)
-            names = (
-                [snapshot.garments.value(row, "name") for row in snapshot.garments.children(person)]
-                for person in people
-            )
-            columns = [
-                [printable(snapshot.path(photo)) for photo in photos],
-                [vector if vector.any() else None for vector in vectors],
-                [list(filter(None, listed)) for listed in names],
-                *selection.columns(photos).values(),
-            ]
-            writer.write_table(pa.table(columns, schema=schema))
-    return len(snapshot)
+def export(view: View, space: str | None, out: Path, level: str = PHOTOS) -> int:
+    """Returns the number of rows. Without a `space`, Parquet gets the level's own vectors."""
+    snapshot, suffix = view.snapshot, out.suffix.lower()
+    if suffix not in (".parquet", ".csv"):
+        raise OutfitError(f"{out} cannot take the export. Name a .parquet or a .csv file.")
+    if space and suffix == ".csv":
+        raise OutfitError(
+            "A CSV export has no vectors. Leave out --space, or name a .parquet file."
+        )
+    if space:
+        space = view.stored_space(space)
+    elif suffix == ".parquet":
+        usual = "look" if level == GARMENTS else "outfit"
+        space = usual if usual in snapshot.spaces else None
+    rows = ExportRows(snapshot, view.catalogue.select(), level, space)
+    with writing_output(out.expanduser(), f"an export of {snapshot.folder.resolve()}") as file:
+        tables = iter(rows)
+        first = next(tables)
+        write = _write_csv if suffix == ".csv" else _write_parquet
+        write(file, first.schema, chain([first], tables))
+    return len(rows)
 
 
 def hits_as_csv(hits: Sequence[Hit]) -> bytes:
     own = ("path", "distance", "garments", "shared", "missing", "extra")
     fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
-    rows: list[list[object]] = [[*own, *(_unlike(name, own) for name in fields)]]
+    rows: list[list[object]] = [[*own, *(as_metadata(name, own) for name in fields)]]
     for hit in hits:
-        reasons = (", ".join(names) for names in (hit.shared, hit.missing, hit.extra))
+        reasons = (hit.shared, hit.missing, hit.extra)
         rows.append([printable(hit.path), round(hit.distance, 4), hit.description, *reasons])
         rows[-1] += map(hit.metadata.get, fields)
     return as_csv(rows)
 
 
-def as_csv(rows: Sequence[Sequence[object]]) -> bytes:
+def as_csv(rows: Iterable[Sequence[object]], *, starts_file: bool = True) -> bytes:
     """For a spreadsheet, in which users' text stays text."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")
+    return text.getvalue().encode("utf-8-sig" if starts_file else "utf-8")
+
+
+def _write_parquet(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    with pq.ParquetWriter(file, schema) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def _write_csv(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    file.write(as_csv([schema.names]))
+    for table in tables:
+        rows = zip(*map(_cells, table.columns), strict=True)
+        file.write(as_csv(rows, starts_file=False))
+
+
+def _cells(column: pa.ChunkedArray) -> list[object]:
+    if column.type == pa.float32():
+        return [round(number, 4) for number in column.to_pylist()]
+    if pa.types.is_fixed_size_list(column.type):
+        return [[f"{edge:.4f}" for edge in box] for box in column.to_pylist()]
+    return list(column.to_pylist())
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, and turn 007 into 7."""
-    risky = isinstance(cell, str) and (
-        cell.lstrip(" ").startswith(_FORMULA_STARTS) or cell.isdigit()
-    )
-    return f"'{cell}" if risky else cell
-
-
-def _unlike(name: str, taken: Sequence[str] | dict[str, object]) -> str:
-    return f"metadata_{name}" if name.casefold() in taken else name
+    cell = ", ".join(cell) if isinstance(cell, list) else cell
+    return f"'{cell}" if isinstance(cell, str) and _NOT_INERT.match(cell) else cell
