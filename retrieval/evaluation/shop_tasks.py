@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from retrieval.datasets.shops import read_pairs, read_split
 from retrieval.errors import OutfitError
 from retrieval.evaluation.shop_engines import Engine, Gallery
-from retrieval.tables import read_table
 
 _SHOWN = 5
 _SHOP_WORDS = {
@@ -56,17 +56,8 @@ def tasks_of(folder: Path) -> Callable[[Path, str, Engine, bool], Results] | Non
     return _views if any(folder.glob("images/**/*_back.jpg")) else None
 
 
-def read_split(table: Path, split: str) -> list[dict[str, str]]:
-    columns = read_table(table).columns
-    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-    if not (rows := [row for row in rows if split in (row.get("split"), "all")]):
-        raise OutfitError(f"{table} has no split called '{split}'. Choose val, test or all.")
-    return rows
-
-
 def _pairs(folder: Path, split: str, engine: Engine, _: bool) -> Results:
-    names = [f"{row['id']}.jpg" for row in read_split(folder / "splits.csv", split)]
-    worn, products = ([folder / kind / name for name in names] for kind in ("worn", "product"))
+    worn, products = read_pairs(folder, split)
     with engine(products) as gallery:
         return {"Exact product": _first_is(worn, gallery.products(worn, _SHOWN), products)}
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from retrieval.datasets import Example
 from retrieval.files import replacing
-from retrieval.models.hub import SIGLIP
+from retrieval.models.hub import siglip_image_graph
 from retrieval.models.runtime import Session, open_session
 from retrieval.models.spaces import PEER_SIDE
 from retrieval.parsing.describing import box_around
@@ -37,8 +37,8 @@ class MaskedPhoto:
 class Masker:
     """Takes an example's own mask if it has one, else the parser's. Results stay in `cache`."""
 
-    def __init__(self, parser: Parser, cache: Path, *, with_teacher: bool) -> None:
-        self._parser, self._cache, self._with_teacher = parser, cache, with_teacher
+    def __init__(self, parser: Parser, cache: Path, *, with_teacher: bool = False) -> None:
+        self._parser, self._cache, self.with_teacher = parser, cache, with_teacher
         cache.mkdir(parents=True, exist_ok=True)
 
     def masked(self, examples: Sequence[Example], progress: Progress) -> list[MaskedPhoto]:
@@ -61,7 +61,7 @@ class Masker:
     def _garments(self, example: Example, picture: Picture) -> tuple[np.ndarray, bool, list[int]]:
         labels, scale = self._parser.labels, min(1, _MASK_SIDE / max(picture.size))
         size = max(1, round(picture.size[0] * scale)), max(1, round(picture.size[1] * scale))
-        if example.tags is not None and not example.tags[1:].any():
+        if example.empty:
             return np.zeros(size[::-1], np.uint8), False, [0]
         if example.read_mask:
             mask = Image.fromarray(example.read_mask()).resize(size, Image.Resampling.NEAREST)
@@ -78,7 +78,7 @@ class Masker:
         return classes.astype(np.uint8), not example.lone, numbers
 
     def _teacher_vector(self, image: Image.Image, box: Box) -> np.ndarray:
-        if not self._with_teacher:
+        if not self.with_teacher:
             return np.zeros(0, np.float16)
         size = (PEER_SIDE, PEER_SIDE)
         crop = _with_context(box, image.size).cut(image, size, Image.Resampling.BICUBIC)
@@ -87,7 +87,7 @@ class Masker:
 
     @cached_property
     def _siglip(self) -> Session:
-        return open_session(SIGLIP.graph("siglip-int8"), singly=True)
+        return open_session(siglip_image_graph("cpu"), singly=True)
 
 
 def _with_context(box: Box, size: tuple[int, int]) -> Box:

@@ -1,6 +1,6 @@
 """The parser's features of each garment in each view."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +10,9 @@ from PIL import Image
 from retrieval.parallel import map_in_order
 from retrieval.parsing.describing import describe
 from retrieval.parsing.look.features import Blocks, garment_features
+from retrieval.parsing.outfit import Outfit
 from retrieval.parsing.parser import Parser
-from retrieval.photos.reader import Picture
+from retrieval.photos.reader import PhotoSource, Picture, read_picture
 from retrieval.progress import Progress
 from retrieval.training.look.views import Item, View, Viewer
 
@@ -33,16 +34,21 @@ class Samples:
     blocks: Blocks  # float16
 
 
-def collect_samples(
-    parser: Parser, viewer: Viewer, photos: Iterable[int], drawings: int, progress: Progress
-) -> Samples:
-    jobs = [partial(viewer.of_photo, place) for place in photos]
+def collect_samples(parser: Parser, viewer: Viewer, drawings: int, progress: Progress) -> Samples:
+    jobs = [partial(viewer.of_photo, place) for place in range(len(viewer.photos))]
     jobs += [partial(viewer.of_drawing, place) for place in range(drawings)]
     results = map_in_order(lambda job: [s for v in job() for s in _samples(parser, v)], jobs)
     found = [pair for pairs in progress.track(results, "Pooling", len(jobs)) for pair in pairs]
     names = found[0][1] if found else ()
     blocks = {name: np.stack([features[name] for _, features in found]) for name in names}
     return Samples([sample for sample, _ in found], blocks)
+
+
+def photo_features(parser: Parser, photo: PhotoSource) -> tuple[Outfit, Blocks]:
+    """Of the most prominent person."""
+    (seen,) = parser.find_people(read_picture(photo, parser.short_side), most=1)
+    outfit = describe(seen, parser.labels)
+    return outfit, garment_features(outfit, seen)
 
 
 def _samples(parser: Parser, view: View) -> Iterator[tuple[Sample, Blocks]]:

@@ -40,12 +40,12 @@ class View:
 
 
 class Viewer:
-    def __init__(self, photos: Sequence[MaskedPhoto], labels: Sequence[str], seed: int) -> None:
-        self._photos, self._seed = photos, seed
+    def __init__(self, photos: Sequence[MaskedPhoto], labels: Sequence[str]) -> None:
+        self.photos = photos
         self._clothes = {n for n, name in enumerate(labels) if MERGED_INTO.get(name) in CLOTHES}
 
     def of_photo(self, place: int) -> Iterator[View]:
-        random, photo = np.random.default_rng([self._seed, place]), self._photos[place]
+        random, photo = np.random.default_rng(place), self.photos[place]
         view = self._whole(place)
         yield _framed(view, _around(view, None, (0.1, 0.08, 0.08)), 0.62) if photo.worn else view
         areas = np.bincount(photo.mask.ravel())
@@ -68,7 +68,7 @@ class Viewer:
                 yield _alone(printed, number, random)
 
     def of_drawing(self, place: int) -> Iterator[View]:
-        random = np.random.default_rng([self._seed, place, 1])
+        random = np.random.default_rng([place, 1])
         kind = list(ARTICLES)[place % len(ARTICLES)]
         drawing = draw_article(kind, random)
         mask = drawing.getchannel("A").point(lambda alpha: alpha > 127)
@@ -76,7 +76,7 @@ class Viewer:
         yield _alone(View(drawing.convert("RGB"), mask, {1: item}, False, "drawn"), 1, random)
 
     def _whole(self, place: int) -> View:
-        photo = self._photos[place]
+        photo = self.photos[place]
         image = read_picture(photo.source, _SHORT_SIDE).image.copy()
         image.thumbnail((2 * _SHORT_SIDE, 2 * _SHORT_SIDE), Image.Resampling.BILINEAR)
         mask = Image.fromarray(photo.mask).resize(image.size, Image.Resampling.NEAREST)

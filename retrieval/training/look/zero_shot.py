@@ -1,6 +1,7 @@
 """Soft labels from SigLIP: each crop's vector against prompts."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,24 @@ import numpy as np
 from retrieval.files import replacing
 from retrieval.models.spaces import unit
 from retrieval.models.text import embed_texts
-from retrieval.training.look.prompts import PROMPTS
+from retrieval.training.look.prompts import ANY_NOUN, NOUNS, PROMPTS
+
+SHARPNESS = 110  # near SigLIP's own scale from a cosine to a logit
+
+
+def soft_labels(
+    key: str, vectors: np.ndarray, classes: Sequence[str], possible: np.ndarray, cache: Path
+) -> np.ndarray:
+    """(N, values) probabilities among each crop's `possible` values; zeros if it has none."""
+    nouns = np.array([NOUNS.get(name, ANY_NOUN) for name in classes])
+    odds = np.zeros(possible.shape)
+    for noun in set(nouns[possible.any(axis=1)]):
+        texts = prototypes(key, noun, cache)
+        odds[nouns == noun] = np.exp(SHARPNESS * vectors[nouns == noun] @ texts.T) * texts.any(
+            axis=1
+        )
+    odds *= possible
+    return np.asarray(odds / np.maximum(odds.sum(axis=1, keepdims=True), 1e-30), np.float32)
 
 
 def prototypes(key: str, noun: str, cache: Path) -> np.ndarray:

@@ -1,0 +1,20 @@
+"""Writing a copy of a model with other heads."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from retrieval.files import write_atomically
+from retrieval.models.config import CONFIG_FILE, WEIGHTS_FILE
+from retrieval.parsing.look.heads import LOOK_FILE, LookHeads
+from retrieval.parsing.parser import Parser
+
+
+def copy_model(parser: Parser, heads: LookHeads, out: Path) -> None:
+    """`model.json` comes last, so that a folder left half written is not taken for a model."""
+    files = parser.files() | {WEIGHTS_FILE: parser.folder / WEIGHTS_FILE}  # to train on from it
+    for name, path in files.items():
+        if name not in (CONFIG_FILE, LOOK_FILE) and path.exists():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(out / name, path.read_bytes())
+    heads.save(out / LOOK_FILE)
+    replace(parser.config, name=out.resolve().name).save(out)

@@ -1,0 +1,10 @@
+"""How likely each tag must be to be given."""
+
+from retrieval.tags import PATTERN, TYPE
+
+_BY_KEY = {TYPE: 0.3, PATTERN: 0.35}
+_USUAL = 0.55
+
+
+def threshold(key: str, value: str) -> float:
+    return 0.6 if value == "solid" else _BY_KEY.get(key, _USUAL)
