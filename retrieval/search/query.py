@@ -40,6 +40,11 @@ class Analysis:
     people: tuple[Outfit, ...] = ()  # everyone, the most prominent first; with a box, one
     box: Box | None = None  # the part of the photo that was asked for
 
+    @property
+    def person(self) -> int:
+        """The chosen person's number, from 1."""
+        return self.people.index(self.outfit) + 1 if self.outfit in self.people else 1
+
 
 QueryPhoto: TypeAlias = PhotoSource | IndexedPhoto | IndexedProduct | Analysis | Hit | Product
 QueryPhotos: TypeAlias = QueryPhoto | Iterable[QueryPhoto] | None

@@ -42,7 +42,7 @@ class QueryReader:
                 return photo
             if not self.box and photo.people and not photo.box:
                 return self._with_chosen(photo.picture, photo.people, None)
-        picture = self._picture(photo)
+        picture = self.picture(photo)
         if bounds := self._bounds(picture):
             return _of_one(picture, self.parser().parse(picture, bounds), bounds)
         if everyone or self._number(photo) > 1:
@@ -50,8 +50,9 @@ class QueryReader:
         return _of_one(picture, self.parser().parse(picture), None)
 
     def segment(self, photo: QueryPhoto, crf: bool) -> Analysis:
-        picture = self._picture(photo)
-        if bounds := self._bounds(picture):
+        picture = self.picture(photo)
+        kept = photo.box if isinstance(photo, Analysis) and not self.person else None
+        if bounds := self._bounds(picture) or kept:
             return _of_one(picture, self.parser().segment(picture, bounds, crf=crf), bounds)
         return self._with_chosen(picture, self.parser().segment_people(picture, crf=crf), photo)
 
@@ -90,7 +91,8 @@ class QueryReader:
         picture, outfit = analysis.picture, analysis.outfit
         vector = outfit.siglip if space == PEOPLE_TEXT_SPACE else outfit.vector
         if space not in (OUTFIT_SPACE, LOOK_SPACE, PEOPLE_TEXT_SPACE):
-            image, bounds = picture.image, analysis.box or (self.person and outfit.box)
+            chosen = self.person or analysis.person > 1
+            image, bounds = picture.image, analysis.box or (chosen and outfit.box)
             if bounds:
                 image = picture.with_detail(4 * HubSpace.short_side)
                 image = image.crop(bounds.clipped().whole_pixels(image.size))
@@ -124,7 +126,7 @@ class QueryReader:
             raise OutfitError("That product has no photo in the collection. Pick another.")
         return photos[0]
 
-    def _picture(self, photo: QueryPhoto) -> Picture:
+    def picture(self, photo: QueryPhoto) -> Picture:
         if isinstance(photo, Analysis):
             return photo.picture
         if not isinstance(photo, _Stored):
@@ -143,7 +145,7 @@ class QueryReader:
         return _chosen_box(self.box, picture.size) if self.box else None
 
     def _number(self, photo: QueryPhoto | None) -> int:
-        own = photo.person if isinstance(photo, IndexedPhoto | Hit) else None
+        own = photo.person if isinstance(photo, IndexedPhoto | Hit | Analysis) else None
         return self.person or (1 if own is None else own)
 
     def _place(self, people: int, photo: QueryPhoto | None, name: str) -> int:
