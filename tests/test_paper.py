@@ -8,9 +8,10 @@ import torch
 from retrieval import Collection, OutfitError
 from retrieval.models.config import ModelConfig
 from retrieval.taxonomy import CLASSES
-from retrieval.training import stages, trainer
+from retrieval.training import trainer
 from retrieval.training.export import read_weights
 from retrieval.training.networks.backbones import build_backbone
+from retrieval.training.paper import stages
 from retrieval.training.recipe import Recipe
 
 STAGES = ["1-fcn-32s", "2-fcn-16s", "3-fcn-8s", "4-encoder"]

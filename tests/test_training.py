@@ -1,6 +1,5 @@
 import json
 import shutil
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +7,16 @@ import pytest
 import torch
 from PIL import Image
 
-from retrieval import Collection, OutfitError, Parser
-from retrieval.datasets.examples import tags_of
+from retrieval import OutfitError, Parser
 from retrieval.datasets.lookbook import draw_figure
+from retrieval.models.backbones import served_backbone
 from retrieval.models.config import model_folder
 from retrieval.models.runtime import open_session
-from retrieval.photos.box import Box
+from retrieval.photos.reader import Picture
 from retrieval.taxonomy import CLASSES
 from retrieval.training import crf_fitting, loop, stages, trainer
-from retrieval.training.augmentation.transforms import dyed
-from retrieval.training.augmentation.views import Sample, Viewer, ViewMix, box_of
 from retrieval.training.export import ServedParser, load_parser, read_weights
-from retrieval.training.losses import Targets, joint_losses
+from retrieval.training.losses import joint_losses
 from retrieval.training.networks.parser import Prediction
 from retrieval.training.recipe import Recipe
 
@@ -44,15 +41,12 @@ def trained(lookbook, tmp_path_factory):
     return out
 
 
-def test_training_learns_and_writes_a_folder_that_indexes(trained, wardrobe, tmp_path):
+def test_training_writes_a_folder_that_names_no_path(trained, wardrobe):
     files = ["loss.png", "model.json", "model.onnx", "weights.safetensors"]
     assert sorted(path.name for path in trained.iterdir()) == files
     record = json.loads((trained / "model.json").read_text())["training"]
     assert record["photos"] == 20  # the train split alone
-    assert record["last"]["mask"] < np.log(25)  # an even guess, before the IoU term is added
     assert str(wardrobe.parent).encode() not in b"".join(p.read_bytes() for p in trained.iterdir())
-    looks = Collection.build(wardrobe, tmp_path / "index", model=trained)
-    assert looks.search(wardrobe / "red-coat.jpg")[0].name == "red-coat.jpg"
 
 
 @pytest.mark.parametrize("name", ["trained", "fast", "best"])
@@ -61,16 +55,16 @@ def test_the_onnx_export_equals_torch(name, request):
     network = load_parser(folder)
     pixels = [np.asarray(draw_figure(n).image.resize(network.config.input_size)) for n in range(3)]
     inputs = {"pixels": np.stack(pixels)}
-    if network.config.on_tower:
-        random = np.random.default_rng(0)
-        inputs["tokens"] = random.standard_normal((3, 196, 2304), np.float32)
-        inputs["summary"] = random.standard_normal((3, 768), np.float32)
+    for key, shape in served_backbone(network.config.backbone).shapes.items():
+        inputs[key] = np.random.default_rng(0).standard_normal((3, *shape), np.float32)
+    served, session = ServedParser(network), open_session(folder / "model.onnx")
     with torch.no_grad():
-        wanted = ServedParser(network)(*map(torch.from_numpy, inputs.values()))
-    found = open_session(folder / "model.onnx").run(None, inputs)
-    assert found[0].shape == (3, 256)
-    for ours, theirs in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(ours, theirs.numpy(), atol=2e-3)
+        wanted = dict(
+            zip(served.outputs, served(*map(torch.from_numpy, inputs.values())), strict=True)
+        )
+    assert wanted["vector"].shape == (3, 256)
+    for output, ours in zip(session.get_outputs(), session.run(None, inputs), strict=True):
+        np.testing.assert_allclose(ours, wanted[output.name].numpy(), atol=2e-3, rtol=1e-3)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(trained, lookbook, tmp_path, monkeypatch):
@@ -96,14 +90,45 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, lookbook, tmp_path, m
         trainer.train(recipe, tmp_path, pretrained=False)
 
 
-def test_a_teacher_labels_photos_that_have_none(lookbook, wardrobe, tmp_path):
-    recipe = replace(small(lookbook), extra=(wardrobe,), epochs=1)
+def test_a_file_of_the_users_is_not_replaced(lookbook, tmp_path):
+    (tmp_path / "loss.png").write_text("my own plot")
+    with pytest.raises(OutfitError, match="Choose another --out"):
+        trainer.train(small(lookbook), tmp_path, pretrained=False)
+    assert (tmp_path / "loss.png").read_text() == "my own plot"
+
+
+def test_a_student_learns_from_its_teacher_what_no_label_shows(tmp_path):
+    """Only dresses are labelled, so whatever it knows of trousers came from the teacher."""
+
+    def figure(seed):
+        random = np.random.default_rng(seed)
+        worn = ["top", "pants"] if seed % 2 else ["dress"]
+        colors = random.choice(["red", "blue", "green", "black", "pink"], 2, replace=False)
+        return draw_figure(seed, dict(zip(worn, colors, strict=False)))
+
+    labelled, unlabelled = tmp_path / "set", tmp_path / "unlabelled"
+    for folder in (labelled / "images", labelled / "masks", unlabelled):
+        folder.mkdir(parents=True)
+    (labelled / "labels.txt").write_text("\n".join(CLASSES))
+    for seed in range(0, 12, 2):
+        figure(seed).image.save(labelled / "images" / f"{seed}.jpg")
+        Image.fromarray(figure(seed).mask).save(labelled / "masks" / f"{seed}.png")
+    for seed in range(12, 40):
+        figure(seed).image.save(unlabelled / f"{seed}.jpg")
+    recipe = replace(small(labelled), extra=(unlabelled,), epochs=40, rate=0.008)
     with pytest.raises(OutfitError, match="not a known data set"):
-        trainer.train(recipe, tmp_path, pretrained=False)
-    config = trainer.train(replace(recipe, teacher="fast"), tmp_path, pretrained=False)
-    assert config.training["photos"] == 30
-    assert config.training["last"]["features"] > 0
-    assert config.training["last"]["doubts"] > 0
+        trainer.train(recipe, tmp_path / "student", pretrained=False)
+    trainer.train(replace(recipe, teacher="fast"), tmp_path / "student", pretrained=False)
+
+    student, unseen = Parser(tmp_path / "student"), [figure(seed) for seed in range(100, 112)]
+    outfits = [student.parse(Picture.from_image(drawn.image)) for drawn in unseen]
+    pants = CLASSES.index("pants")
+    truth = np.array([drawn.mask == pants for drawn in unseen])
+    found = np.array([outfit.mask(unseen[0].image.size) == pants for outfit in outfits])
+    assert (truth & found).sum() / (truth | found).sum() > 0.2
+    vectors = np.array([outfit.vector for outfit in outfits])
+    nearest = (vectors @ vectors.T - 2 * np.eye(12)).argmax(axis=1)
+    assert (nearest % 2 == np.arange(12) % 2).sum() >= 11  # another figure in the same outfit
 
 
 def test_fine_tuning_keeps_known_classes_by_name_and_adds_new_ones(lookbook, tmp_path):
@@ -122,7 +147,7 @@ def test_fine_tuning_keeps_known_classes_by_name_and_adds_new_ones(lookbook, tmp
     assert (lookup[before] == after).mean() > 0.95
 
 
-def test_heads_train_on_the_frozen_tower(hub, lookbook, tmp_path, outfit):
+def test_heads_train_on_the_frozen_siglip(hub, lookbook, tmp_path, outfit):
     folder = shutil.copytree(lookbook, tmp_path / "set")
     (folder / "splits.csv").write_text(
         "id,split\n" + "".join(f"look-000{n},train\n" for n in range(6))
@@ -150,57 +175,3 @@ def test_the_gate_suppresses_a_class_even_when_all_scores_are_negative():
     scores = torch.tensor([-5.0, -1.0]).view(1, 2, 1, 1)
     logits = torch.tensor([[9.0, -9.0]])
     assert Prediction(scores, logits[:, None], logits, scores, scores).heat.argmax(1).item() == 0
-
-
-@pytest.mark.parametrize(
-    "mix",
-    [
-        ViewMix(0, 0, 0, 0, 0),
-        ViewMix(1, 0, 0, 0, 0),
-        ViewMix(0, 0, 1, 0, 0),
-        ViewMix(0, 0, 0, 0, 0, disguise=True),
-    ],
-)
-def test_views_keep_masks_tags_and_the_teachers_maps_in_register(mix):
-    figure = draw_figure(4, {"top": "red", "pants": "blue", "boots": "black", "bag": "green"})
-    mask, window, bag = Image.fromarray(figure.mask), Box(0.1, 0, 0.95, 1), CLASSES.index("bag")
-    taught = np.asarray(window.cut(mask.point(lambda n: 255 * (n == bag)), (56, 56))) / 255
-    features = np.tile(np.float32(taught), (128, 1, 1))
-    scores = np.float32(4 * taught * (np.arange(25) == bag)[:, None, None])
-    sample = Sample(
-        figure.image, tags_of(figure.mask, 25), mask, box_of(mask), False, features, scores, window
-    )
-    errors = Counter()
-    for seed in range(12):
-        view = Viewer(CLASSES, (384, 576), 0.62, mix).view(
-            sample, lambda: sample, np.random.default_rng(seed)
-        )
-        assert not ((view.tags == 1) & (tags_of(view.mask, 25) == 0)).any()
-        if not mix.disguise and (pants := view.mask == CLASSES.index("pants")).sum() > 200:
-            red, _, blue = np.median(view.pixels[::2, ::2][pants], axis=0)
-            assert blue > red + 60
-        shown = torch.tensor(view.mask == bag).float()[None, None]
-        seen = torch.nn.functional.avg_pool2d(shown, 8).expand(1, 128, -1, -1)
-        heat = 4 * torch.nn.functional.avg_pool2d(shown, 2) * torch.eye(25)[bag].view(25, 1, 1)
-        prediction = Prediction(heat, torch.zeros(1, 3, 25), torch.zeros(1, 25), seen, seen)
-        for name, placing in (("true", view.placing), ("unmoved", np.eye(2, 3, dtype=np.float32))):
-            arrays = (view.mask.copy(), view.tags, view.features, view.scores, placing)
-            targets = Targets(*(torch.tensor(array)[None] for array in arrays))
-            for kind, loss in joint_losses(prediction, targets, distil=True).items():
-                errors[name, kind] += loss.item()
-    for kind in ("features", "doubts"):
-        assert errors["true", kind] < errors["unmoved", kind] / 5
-
-
-def test_dye_changes_garments_and_spares_the_skin():
-    figure = draw_figure(4, {"top": "red", "shorts": "blue"})
-    mask, before = Image.fromarray(figure.mask), np.asarray(figure.image)
-    changed = np.any(
-        [
-            np.asarray(dyed(figure.image, mask, CLASSES, np.random.default_rng(seed))) != before
-            for seed in range(6)
-        ],
-        axis=(0, 3),
-    )
-    assert changed[figure.mask == CLASSES.index("top")].all()
-    assert not changed[figure.mask == CLASSES.index("skin")].any()

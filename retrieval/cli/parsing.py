@@ -1,17 +1,12 @@
 """`outfit parse`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from retrieval.cli.console import TerminalProgress, plain, print_json
 from retrieval.cli.options import AsJson, Model, Tower
-
-if TYPE_CHECKING:
-    pass
-
-Words = list[str] | None
 
 
 def parse(
@@ -22,7 +17,7 @@ def parse(
     tower: Tower = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write each photo's mask, a palette PNG of class numbers.
+    """Write each photo's mask of everyone in it, a palette PNG of class numbers.
 
     Example: outfit parse me.jpg --out masks --crf
     """
@@ -31,7 +26,10 @@ def parse(
 
     written = write_masks(Parser(model), photos, out, TerminalProgress(), crf=crf)
     if as_json:
-        return print_json([vars(entry) for entry in written])
+        return print_json([entry.to_json() for entry in written])
     for entry in written:
-        garments = ", ".join(f"{entry.colors[name]} {name}" for name in entry.garments)
-        print(plain(f"{entry.mask}: {garments or 'nothing wearable'}"))
+        people = (
+            ", ".join(f"{color} {name}" for name, color in person.colors.items())
+            for person in entry.people
+        )
+        print(plain(f"{entry.mask}: {'; '.join(filter(None, people)) or 'nothing wearable'}"))

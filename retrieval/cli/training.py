@@ -33,6 +33,13 @@ def train(
     ] = None,
     backbone: Backbone = None,
     teacher: Annotated[str | None, Option(metavar="MODEL", help="Distil this model.")] = None,
+    detector: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Learn to find people from facebook/detr-resnet-50."),
+    ] = None,
+    nothing: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Photos in which nothing is worn.")
+    ] = None,
     start_from: Annotated[
         str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")
     ] = None,
@@ -74,6 +81,8 @@ def train(
         backbone=backbone,
         size=sides(size),
         teacher=teacher,
+        detector=detector,
+        nothing=tuple(folder.resolve() for folder in nothing or ()),
         start_from=start_from,
         standard_classes=standard_classes,
         unconfirmed=unconfirmed,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from retrieval.datasets.ccp import read_ccp
 from retrieval.datasets.coco import read_coco
+from retrieval.datasets.everyday import read_garment_boxes
 from retrieval.datasets.examples import Dataset, Example
 from retrieval.datasets.folders import read_garments, read_plain, read_unlabelled
 from retrieval.datasets.paper import read_cfpd, read_fashionista
@@ -17,6 +18,7 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     "label_list.mat": lambda file: read_ccp(file.parent),
     "fashionista*.mat": read_fashionista,
     "fashon_parsing_data.mat": read_cfpd,
+    "boxes.csv": lambda file: read_garment_boxes(file.parent),
     "labels.csv": lambda file: read_garments(file.parent),
 }
 

@@ -27,6 +27,8 @@ class Example:
     tags: np.ndarray | None = None  # (classes,) 1 shown, 0 not, NaN unknown; for want of a mask
     box: Box | None = None  # where the person stands, if that is known without a mask
     lone: bool = False  # one garment, not worn
+    empty: bool = False  # shows nothing that is worn
+    garment_boxes: tuple[tuple[str, Box], ...] = ()  # the person's, by class name
 
     def shown(self, classes: int) -> np.ndarray:
         """The tags, read from the mask where there is one."""

@@ -3,29 +3,23 @@
 import numpy as np
 
 from retrieval.parsing.colors import GROUND_WHITE, Color, main_colors
-from retrieval.parsing.forward_pass import ForwardPass
+from retrieval.parsing.detection import box_around
+from retrieval.parsing.forward_pass import ForwardPass, Kind
+from retrieval.parsing.naming import listed_classes
 from retrieval.parsing.outfit import Garment, Outfit
-from retrieval.photos.box import WHOLE, Box
-from retrieval.taxonomy import NOT_WORN
-
-_LEAST_EVIDENCE = 0.47
-_LEAST_PRESENCE = 0.7  # of the two likeliest classes; a cat or a cup is a little like many
-_FEWEST_CELLS = 2
-_STRAY_SHARE = 0.02  # of a garment's cells, left outside each edge of its box
+from retrieval.photos.box import WHOLE
 
 
 def describe(parsed: ForwardPass, labels: tuple[str, ...]) -> Outfit:
     cells = np.bincount(parsed.classes.ravel(), minlength=len(labels))
-    wearable = np.array([number > 0 and name not in NOT_WORN for number, name in enumerate(labels)])
-    # A garment that covers much of the body is there, even when its name is in doubt.
-    evidence = parsed.presence + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
-    shown = wearable & (cells >= _FEWEST_CELLS) & (evidence >= _LEAST_EVIDENCE)
-    shown &= np.sort(parsed.presence[1:])[-2:].sum() >= _LEAST_PRESENCE
-    window = parsed.heat.window
+    shown = listed_classes(parsed, labels)
+    window, presence = parsed.heat.window, parsed.presence
+    if parsed.kinds is not None and parsed.kind == Kind.ARTICLE:  # it is one of the classes
+        presence = np.maximum(presence, parsed.kinds[Kind.ARTICLE] * presence / presence[1:].sum())
     garments = [
         Garment(
             labels[number],
-            float(parsed.presence[number]),
+            float(presence[number]),
             float(cells[number] / parsed.classes.size * window.area),
             colors,
             parsed.appearances[number].astype(np.float16),
@@ -33,28 +27,16 @@ def describe(parsed: ForwardPass, labels: tuple[str, ...]) -> Outfit:
         )
         for number, colors in zip(np.flatnonzero(shown), _colors(parsed, shown), strict=True)
     ]
+    located = bool(garments) or parsed.kind == Kind.PERSON
     return Outfit(
         vector=parsed.vector,
         garments=tuple(sorted(garments, key=lambda garment: -garment.area)),
-        box=parsed.detection.box.clipped() if parsed.detection and garments else WHOLE,
+        box=parsed.detection.box.clipped() if parsed.detection and located else WHOLE,
         labels=labels,
         confidences=parsed.confidences,
         heat=parsed.heat,
-        worn=bool(garments),
+        worn=bool(garments) and parsed.kind != Kind.ARTICLE,
     )
-
-
-def box_around(cells: np.ndarray) -> Box:
-    """Around all but a few stray cells of an (h, w) boolean map, in shares of the map."""
-
-    def span(counts: np.ndarray) -> list[float]:
-        running = counts.cumsum()
-        stray = int(_STRAY_SHARE * running[-1])
-        first, last = running.searchsorted([stray + 1, running[-1] - stray]).tolist()
-        return [first / len(counts), (last + 1) / len(counts)]
-
-    (left, right), (top, bottom) = span(cells.sum(axis=0)), span(cells.sum(axis=1))
-    return Box(left, top, right, bottom)
 
 
 def _colors(parsed: ForwardPass, shown: np.ndarray) -> list[tuple[Color, ...]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -10,12 +11,21 @@ from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import Picture
 
 
+class Kind(IntEnum):
+    """What a photo, or a window of it, is of."""
+
+    PERSON = 0
+    ARTICLE = 1  # a garment or accessory shown alone
+    NOTHING = 2  # nothing that is worn
+
+
 @dataclass(frozen=True)
 class Detection:
     """A person, or an article shown alone, in shares of the photo."""
 
     box: Box
     bounds: Box = WHOLE  # what lies outside belongs to others, and is painted over
+    score: float = 1.0  # the expected IoU of the box with the true one
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,14 @@ class ForwardPass:
     summary: np.ndarray | None = None  # (768,) SigLIP's vector of the window
     detection: Detection | None = None
     detector: "ForwardPass | None" = None  # the person detector's last pass on the same person
+    votes: np.ndarray | None = None  # (H / 8, W / 8, 5): each cell's person's box, and a score
+    kinds: np.ndarray | None = None  # the probability of each `Kind`
+    listed: np.ndarray | None = None  # (classes,) booleans: its garments, once they are named
+
+    @property
+    def kind(self) -> Kind | None:
+        """None from a model that has no head for it."""
+        return None if self.kinds is None else Kind(self.kinds.argmax())
 
 
 Forward = Callable[[Picture, Box, Box], ForwardPass]  # the photo, the window and the bounds

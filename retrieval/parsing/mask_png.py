@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 from retrieval.taxonomy import palette
 
 # Notes are PNG text chunks, so a mask and its status are replaced in one step.
-PARSED = {"Software": "outfit-search"}  # a later `outfit parse` may replace these
+PARSED = {"Software": "outfit-search"}  # so that `outfit parse` does not take a mask for a photo
 UNCONFIRMED = "the model's; not confirmed by a person"  # as the Status, in a data set
 
 

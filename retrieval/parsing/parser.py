@@ -11,24 +11,22 @@ from PIL import Image
 from retrieval.errors import OutfitError
 from retrieval.models.config import GRAPH_FILE, WEIGHTS_FOLDER, CrfParameters, ModelChoice
 from retrieval.models.network import Network, fingerprint_of
+from retrieval.parsing.augmented_masks import augmented, joined
 from retrieval.parsing.columns import find_by_columns, with_column_detection
 from retrieval.parsing.describing import describe
-from retrieval.parsing.forward_pass import Detection, ForwardPass
+from retrieval.parsing.forward_pass import Detection, ForwardPass, Kind
 from retrieval.parsing.framing import frame
-from retrieval.parsing.heat import Heat, fused
+from retrieval.parsing.heat import Heat
 from retrieval.parsing.look.heads import LOOK_FILE
 from retrieval.parsing.look.model import LookModel
+from retrieval.parsing.naming import agreeing, named
 from retrieval.parsing.outfit import VECTOR_DIMS, Outfit
+from retrieval.parsing.people import MOST_PEOPLE as MOST_PEOPLE
+from retrieval.parsing.people import PersonFinder, confirmed
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
-from retrieval.taxonomy import map_labels
 
 DETECTOR_FOLDER = SCOUT_FOLDER = "scout"  # in a copy of a model; stored indexes fix the name
-MOST_PEOPLE = 12
-_NARROWED = Box(0.12, 0, 0.88, 1)
-_CLOSE_UPS = [Box(0.15, top, 0.85, top + 0.5) for top in (0, 0.25, 0.5)]
-_MASK_CELLS = (80, 120)
-_DETECTOR_WEIGHT = 0.4  # of its masks, against those of the model that it serves
 
 
 class SpaceSpec(NamedTuple):
@@ -135,10 +133,11 @@ class Parser(Network):
         self, picture: Picture, bounds: Box = WHOLE, most: int = MOST_PEOPLE
     ) -> list[ForwardPass]:
         """The last pass on each person inside `bounds`, the most prominent first. Never empty."""
+        found = (self._detector or self)._detect(picture, bounds, thorough=bool(self._detector))
         if self._detector:
-            found = self._detector.find_people(picture, bounds, most)
-            return [self._after_detector(picture, first, bounds) for first in found]
-        return [find_by_columns(self.forward, picture, bounds, self.config.frame_aspect)]
+            closer = (self._after_detector(picture, first, bounds) for first in found)
+            found = confirmed(closer, most)
+        return [named(parsed, self.labels) for parsed in found[:most]]
 
     def forward(self, picture: Picture, window: Box = WHOLE, bounds: Box = WHOLE) -> ForwardPass:
         """One pass over `window`, with whatever lies outside `bounds` painted over."""
@@ -155,8 +154,10 @@ class Parser(Network):
             arrays["features"],
             self.backbone.levels(arrays) if self.config.format > 1 else (),
             arrays["summary"] if self._gives_siglip else None,
+            votes=arrays.get("people"),
+            kinds=arrays.get("kinds"),
         )
-        return with_column_detection(parsed, self._hair, bounds)
+        return parsed if self.config.detects else with_column_detection(parsed, self._hair, bounds)
 
     def describe(self, parsed: ForwardPass) -> Outfit:
         outfit = describe(parsed, self.labels)
@@ -168,40 +169,40 @@ class Parser(Network):
     def _gives_siglip(self) -> bool:
         return self.config.format > 1 and "summary" in self.backbone.shapes
 
+    def _detect(self, picture: Picture, bounds: Box, *, thorough: bool) -> list[ForwardPass]:
+        aspect = self.config.frame_aspect
+        if self.config.detects:
+            return PersonFinder(self.forward, picture, bounds, aspect).find(thorough=thorough)
+        return [find_by_columns(self.forward, picture, bounds, aspect)]
+
     def _after_detector(self, picture: Picture, first: ForwardPass, bounds: Box) -> ForwardPass:
+        assert self._detector
         window = bounds
         if first.detection:
-            window = frame(first.detection.box, picture.size, self.config.frame_aspect)
             bounds = first.detection.bounds
-        return replace(self.forward(picture, window, bounds), detector=first)
+            window = frame(first.detection.box, picture.size, self.config.frame_aspect)
+        window = first.heat.window if first.kind == Kind.ARTICLE else window
+        parsed = self.forward(picture, window, bounds)
+        return replace(parsed, detector=named(first, self._detector.labels))
 
     def _segmented(self, picture: Picture, parsed: ForwardPass, crf: bool) -> Outfit:
-        heat = parsed.heat
-        if parsed.detection and self._detector and self.config.augments_masks:
+        heat, outfit = parsed.heat, self.describe(parsed)
+        if parsed.detection and self.config.augments_masks and parsed.kind in (None, Kind.PERSON):
             # Test-time augmentation runs on the small model, since SigLIP is 20 times slower.
-            small = self._detector._augmented(picture, parsed.detection)
-            small = _relabelled(small, self._detector.labels, self.labels)
-            heat = fused([heat, small], [1 - _DETECTOR_WEIGHT, _DETECTOR_WEIGHT], _MASK_CELLS)
-        elif parsed.detection and self.config.augments_masks:
-            heat = self._augmented(picture, parsed.detection)
-        return replace(self.describe(parsed), heat=self.refine(heat, picture) if crf else heat)
+            small = self._detector or self
+            finer = small._augmented(picture, parsed.detection)
+            finer = joined(heat, self.labels, finer, small.labels) if self._detector else finer
+            outfit = replace(outfit, heat=agreeing(finer, parsed, self.labels))
+        return replace(outfit, heat=self.refine(outfit.heat, picture)) if crf else outfit
 
     def _augmented(self, picture: Picture, person: Detection) -> Heat:
-        """The mean of five passes on the person: closely framed, whole and in parts."""
-        window = frame(person.box, picture.size, self.config.frame_aspect)
+        def heat_of(window: Box, mirrored: bool) -> Heat:
+            pixels = self._pixels(picture, window, person.bounds)
+            pixels = np.fliplr(pixels).copy() if mirrored else pixels
+            scores, confidences = self.run(pixels, ["heat", "confidences"])
+            return self._heat(np.fliplr(scores) if mirrored else scores, confidences, window)
 
-        def heat_of(part: Box, *, mirrored: bool = False) -> Heat:
-            pixels = self._pixels(picture, part.within(window), person.bounds)
-            scores, confidences = self.run(
-                np.fliplr(pixels).copy() if mirrored else pixels, ["heat", "confidences"]
-            )
-            scores = np.fliplr(scores) if mirrored else scores
-            return self._heat(scores, confidences, part.within(window))
-
-        whole = [heat_of(WHOLE), heat_of(_NARROWED, mirrored=True)]
-        gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
-        parts = [heat_of(part, mirrored=n == 1).regated(gate) for n, part in enumerate(_CLOSE_UPS)]
-        return fused([*whole, *parts], [1, 1, 1.3, 1.3, 1.3], _MASK_CELLS)
+        return augmented(heat_of, frame(person.box, picture.size, self.config.frame_aspect))
 
     def _picture(self, photo: PhotoSource | Picture) -> Picture:
         return photo if isinstance(photo, Picture) else read_picture(photo, self.short_side)
@@ -212,14 +213,6 @@ class Parser(Network):
     def _heat(self, scores: np.ndarray, confidences: np.ndarray, window: Box) -> Heat:
         gate = np.log(np.maximum(confidences, 1e-12)) * self.config.gated
         return Heat(scores, np.arange(len(self.labels)), gate, window)
-
-
-def _relabelled(heat: Heat, labels: tuple[str, ...], wanted: tuple[str, ...]) -> Heat:
-    """Each wanted class scores as the one that it is merged into, or else as anything worn."""
-    anything = heat.scores[..., 1:].max(axis=-1, keepdims=True)
-    places = [len(labels) if place is None else place for place in map_labels(wanted, labels)]
-    scores, gate = np.concatenate([heat.scores, anything], -1), np.append(heat.gate, 0)
-    return Heat(scores[..., places], np.arange(len(wanted)), gate[places], heat.window)
 
 
 def _painted_over(image: Image.Image, kept: Box) -> Image.Image:

@@ -18,19 +18,15 @@ from retrieval.datasets.checks import checked
 from retrieval.errors import OutfitError
 from retrieval.models.config import ModelConfig
 from retrieval.progress import SILENT, Progress
-from retrieval.training import batches
 from retrieval.training.augmentation.views import Viewer, ViewMix
+from retrieval.training.batches import Batch, Batcher, plain_views, random_views
 from retrieval.training.export import save_model
-from retrieval.training.loop import Schedule, choose_device, fit
-from retrieval.training.networks.backbones import (
-    TimmBackbone,
-    build_backbone,
-    conv_block,
-    input_size,
-)
+from retrieval.training.loop import choose_device, fit
+from retrieval.training.networks.backbones import backbone_type, build_backbone
+from retrieval.training.networks.layers import conv_block
 from retrieval.training.recipe import DEFAULT_BACKBONE
 from retrieval.training.samples import SampleStore
-from retrieval.training.workspace import clear_workspace, open_workspace
+from retrieval.training.workspace import PLOT_FILE, clear_workspace, open_workspace, public_record
 
 _WIDTH = 128
 _LETTERS = {"n": 0.0, "m": 0.5, "y": 1.0}  # as tags; a key without a label is NaN throughout
@@ -104,7 +100,7 @@ def train_attributes(
 ) -> ModelConfig:
     target, taught = choose_device(device), _labelled_photos(recipe.parts)
     keys = [key for key in VALUES if any(key in letters for letters in taught.values())]
-    size = input_size(recipe.backbone, recipe.size, (256, 256))
+    size = backbone_type(recipe.backbone).input_size(recipe.size, (256, 256))
     config = ModelConfig(
         out.resolve().name, output_labels(keys), recipe.backbone, size, 1.0, task="attributes"
     )
@@ -114,33 +110,24 @@ def train_attributes(
     torch.manual_seed(recipe.seed)
     network = AttributeNet(config, pretrained=pretrained).to(target)
     network.to(memory_format=torch.channels_last)
-    if pretrained and isinstance(network.backbone, TimmBackbone):
-        network.backbone.freeze_up_to(4)
+    if pretrained:
+        network.backbone.freeze_early_layers()
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})
 
-    store, checks = (
-        SampleStore(e, len(config.labels), 2 * size[1], work) for e in (examples, held_out)
-    )
+    store, checks = (SampleStore(e, config.labels, 2 * size[1]) for e in (examples, held_out))
     viewer = Viewer(config.labels, size, 1.0, ViewMix(0, 0, 0, 0, recolor=0.6, crop=False))
-    views, epoch = (
-        batches.fresh_views(store, np.ones(len(examples)), viewer, recipe.seed),
-        len(examples),
-    )
-    unseen = batches.plain_views(checks, range(len(held_out)), viewer)
-    if config.on_tower:
-        epoch = math.ceil(recipe.views * epoch)
-        views = batches.replayed(views, epoch, recipe.seed, work, progress)
-        unseen = batches.through_tower(unseen, len(held_out), work / "val", progress)
+    batcher = Batcher(recipe.backbone, recipe.batch, target, work, progress)
+    views = random_views(store, np.ones(len(examples)), viewer, recipe.seed)
+    views, epoch = batcher.repeatable(views, len(examples), recipe.views, recipe.seed)
+    unseen = batcher.fixed(plain_views(checks, range(len(held_out)), viewer), len(held_out), "val")
 
-    def losses_at(step: int) -> dict[str, Tensor]:
-        inputs, targets = batches.at_step(views, step, recipe.batch, target)
-        return {"loss": attribute_loss(network(*inputs), targets.tags, network.spans)}
+    def losses(batch: Batch) -> dict[str, Tensor]:
+        return {"loss": attribute_loss(network(*batch.inputs), batch.targets.tags, network.spans)}
 
     @torch.no_grad()
     def validate() -> dict[str, float]:
         network.eval()
-        parts = batches.one_pass(unseen, len(held_out), recipe.batch, target)
-        chances = [row for part in parts for row in network(*part.inputs).cpu().numpy()]
+        chances = [row for part in unseen() for row in network(*part.inputs).cpu().numpy()]
         rows = [
             (key, row[span], "".join("nmy"[int(2 * tag)] for tag in example.shown(0)[span]))
             for row, example in zip(chances, held_out, strict=True)
@@ -154,15 +141,13 @@ def train_attributes(
         )
 
     steps = math.ceil(recipe.epochs * epoch / recipe.batch)
-    schedule = Schedule(
-        steps, recipe.rate, 0.4 * recipe.rate, 1.0 if config.on_tower else 0.05, recipe.seed
-    )
-    checkpoint = work / "attributes.safetensors"
-    history = fit(network, losses_at, schedule, checkpoint, out / "loss.png", progress, validate)
-    names = {"parts": [part.name for part in recipe.parts], "val": recipe.val and recipe.val.name}
-    config = replace(
-        config, training=asdict(recipe) | names | {"photos": len(examples), "last": history[-1]}
-    )
+    history = fit(
+        network, lambda step: batcher.from_step(views, step), losses,
+        network.backbone.defaults.schedule(steps, recipe.rate, recipe.seed),
+        work / "attributes.safetensors", out / PLOT_FILE, progress, validate,
+    )  # fmt: skip
+    record = public_record(recipe) | {"photos": len(examples), "last": history[-1]}
+    config = replace(config, training=record)
     save_model(network, network, ("probabilities",), config, out)
     clear_workspace(work)
     return config

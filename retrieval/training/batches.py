@@ -1,7 +1,10 @@
-"""Which views make up each step's batch. Everything follows from the seed and the step."""
+"""Batches of views. Which views make up a step follows from the seed and the step alone."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,20 +12,17 @@ import numpy as np
 import safetensors.numpy
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from retrieval.files import write_atomically
-from retrieval.models.hub import SIGLIP
-from retrieval.models.runtime import open_session
+from retrieval.models.backbones import ServedBackbone, served_backbone
 from retrieval.parallel import batched, map_in_order
 from retrieval.progress import Progress
-from retrieval.training.augmentation.views import Viewer
+from retrieval.training.augmentation.views import View, Viewer
 from retrieval.training.losses import Targets
 from retrieval.training.samples import SampleStore
 
-Arrays = dict[str, np.ndarray]
-ViewSource = Callable[[int], Arrays]  # the nth view of an endless, fixed sequence
-_INPUTS = ("pixels", "tokens", "summary")
-_UNTAUGHT = np.zeros((1, 1, 1), np.float16)
+ViewSource = Callable[[int], View]  # the nth view of a fixed sequence
 
 
 class Batch(NamedTuple):
@@ -45,70 +45,98 @@ def shuffled(weights: np.ndarray, seed: int) -> Callable[[int], int]:
     return lambda place: int(epoch(place // length)[place % length])
 
 
-def fresh_views(store: SampleStore, weights: np.ndarray, viewer: Viewer, seed: int) -> ViewSource:
+def random_views(store: SampleStore, weights: np.ndarray, viewer: Viewer, seed: int) -> ViewSource:
     order = shuffled(weights, seed)
 
-    def view(place: int) -> Arrays:
+    def view(place: int) -> View:
         random = np.random.default_rng([seed, place])
-        sample = store.sample(order(place))
-        made = viewer.view(sample, lambda: store.sample(int(random.integers(len(weights)))), random)
-        return made.arrays()
+        return viewer.view(
+            store.sample(order(place)), lambda kind: store.draw(kind, random), random
+        )
 
     return view
 
 
 def plain_views(store: SampleStore, numbers: Sequence[int], viewer: Viewer) -> ViewSource:
-    return lambda place: viewer.plain(store.sample(numbers[place])).arrays()
+    return lambda place: viewer.plain(store.sample(numbers[place]))
 
 
-def through_tower(views: ViewSource, count: int, folder: Path, progress: Progress) -> ViewSource:
-    """The first `count` views with the tower's outputs, computed once and kept in `folder`.
-
-    They come from the int8 graph that serves the model, so the heads learn its rounding too.
+@dataclass(frozen=True)
+class Batcher:
+    """Turns views into a backbone's inputs. A slow backbone sees each view once: its outputs are
+    kept in `work`. They come from the int8 graph that serves it, so the heads learn its rounding.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    tower = open_session(SIGLIP.graph("siglip-int8"))
 
-    def compute(place: int) -> None:
-        arrays = {name: np.ascontiguousarray(value) for name, value in views(place).items()}
-        tokens, summary = tower.run(["tokens", "vector"], {"pixels": arrays["pixels"][None]})
-        arrays |= {"tokens": tokens[0].astype(np.float16), "summary": summary[0]}
-        write_atomically(folder / str(place), safetensors.numpy.save(arrays), durable=False)
+    backbone: str
+    size: int
+    device: torch.device
+    work: Path
+    progress: Progress
 
-    missing = [place for place in range(count) if not (folder / str(place)).exists()]
-    for _ in progress.track(
-        map_in_order(compute, missing), "Running the tower", len(missing), "views"
-    ):
-        pass
-    return lambda place: safetensors.numpy.load_file(folder / str(place))
+    def repeatable(
+        self, views: ViewSource, epoch: float, kept_epochs: float, seed: int
+    ) -> tuple[ViewSource, float]:
+        """Endless views to train on, and how many make an epoch.
+
+        For a slow backbone, those of the first `kept_epochs` are replayed, and are one epoch.
+        """
+        if not self._served.slow:
+            return views, epoch
+        kept = math.ceil(kept_epochs * epoch)
+        cached, order = self._cached(views, kept, "views"), shuffled(np.ones(kept), seed)
+        return lambda place: cached(order(place)), kept
+
+    def from_step(self, views: ViewSource, step: int) -> Iterator[Batch]:
+        return self._load(views, batched(count(step * self.size), self.size))
+
+    def fixed(self, views: ViewSource, length: int, name: str) -> Callable[[], Iterator[Batch]]:
+        """Each call of the result goes once through the first `length` views."""
+        views = self._cached(views, length, name) if self._served.slow else views
+        return lambda: self._load(views, batched(range(length), self.size))
+
+    @cached_property
+    def _served(self) -> ServedBackbone:
+        return served_backbone(self.backbone)
+
+    def _load(self, views: ViewSource, places: Iterable[list[int]]) -> Iterator[Batch]:
+        loader = DataLoader(
+            _Views(views), batch_sampler=places, collate_fn=_collate, generator=torch.Generator()
+        )
+        for arrays in loader:
+            tensors = {name: value.to(self.device) for name, value in arrays.items()}
+            inputs = tuple(tensors.pop(name) for name in ("pixels", *self._served.shapes))
+            yield Batch(inputs, Targets(**tensors))
+
+    def _cached(self, views: ViewSource, length: int, name: str) -> ViewSource:
+        (folder := self.work / name).mkdir(parents=True, exist_ok=True)
+
+        def compute(place: int) -> None:
+            view = views(place)
+            inputs = self._served.inputs(view["pixels"][None])
+            view |= {key: inputs[key][0].astype(np.float16) for key in self._served.shapes}
+            write_atomically(folder / str(place), safetensors.numpy.save(view), durable=False)
+
+        missing = [place for place in range(length) if not (folder / str(place)).exists()]
+        done = map_in_order(compute, missing)
+        for _ in self.progress.track(done, "Running the backbone", len(missing), "views"):
+            pass
+        return lambda place: safetensors.numpy.load_file(folder / str(place))
 
 
-def replayed(
-    views: ViewSource, count: int, seed: int, work: Path, progress: Progress
-) -> ViewSource:
-    """Epoch after epoch over the first `count` views, which go through the tower once."""
-    cached = through_tower(views, count, work / "views", progress)
-    order = shuffled(np.ones(count), seed)
-    return lambda place: cached(order(place))
+class _Views(Dataset[View]):
+    """Made on threads: worker processes would each need their own copy of the decoded photos."""
+
+    def __init__(self, views: ViewSource) -> None:
+        self._views = views
+
+    def __getitem__(self, place: int) -> View:
+        return self._views(place)
+
+    def __getitems__(self, places: list[int]) -> list[View]:
+        return list(map_in_order(self._views, places))
 
 
-def at_step(views: ViewSource, step: int, size: int, device: torch.device) -> Batch:
-    return _collate(views, range(step * size, (step + 1) * size), device)
-
-
-def one_pass(views: ViewSource, count: int, size: int, device: torch.device) -> Iterator[Batch]:
-    return (_collate(views, part, device) for part in batched(range(count), size))
-
-
-def _collate(views: ViewSource, places: Sequence[int], device: torch.device) -> Batch:
-    made = list(map_in_order(views, places))
-
-    def stacked(name: str) -> Tensor:
-        # Drawn figures, and all views of a run without a teacher, have nothing taught.
-        blank = np.zeros_like(next((view[name] for view in made if name in view), _UNTAUGHT))
-        return torch.from_numpy(np.stack([view.get(name, blank) for view in made])).to(device)
-
-    return Batch(
-        tuple(stacked(name) for name in _INPUTS if name in made[0]),
-        Targets(stacked("mask"), *(stacked(name).float() for name in Targets._fields[1:])),
-    )
+def _collate(views: list[View]) -> dict[str, Tensor]:
+    """A view without a teacher's maps gets zeros in their place."""
+    blanks = {name: np.zeros_like(value) for name, value in max(views, key=len).items()}
+    return dict(default_collate([blanks | view for view in views]))

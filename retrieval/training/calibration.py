@@ -10,10 +10,12 @@ from retrieval.training.networks.parser import ParserNet
 
 
 @torch.no_grad()
-def calibrate(network: ParserNet, batches: Callable[[], Iterator[Batch]], *, taught: bool) -> None:
+def calibrate(
+    network: ParserNet, batches: Callable[[], Iterator[Batch]], *, distilled: bool
+) -> None:
     """Without a teacher, the features are the principal axes along which garments differ."""
     network.eval()
-    if not taught:
+    if not distilled:
         regions = []
         for batch in batches():
             prediction = network(*batch.inputs)

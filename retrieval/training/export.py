@@ -13,11 +13,10 @@ from torch import Tensor, nn
 
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
+from retrieval.models.backbones import served_backbone
 from retrieval.models.config import GRAPH_FILE, WEIGHTS_FILE, ModelConfig
 from retrieval.models.runtime import BATCH_AXIS
-from retrieval.training.networks.backbones import TOWER_GRID, TOWER_TAPS, TOWER_WIDTH
-from retrieval.training.networks.parser import ParserNet
-from retrieval.training.paper.fcn import presence_logits
+from retrieval.training.networks.parser import ParserNet, Prediction
 
 
 class ServedParser(nn.Module):
@@ -26,20 +25,24 @@ class ServedParser(nn.Module):
     def __init__(self, network: ParserNet) -> None:
         super().__init__()
         self.network = network
-        self.outputs: tuple[str, ...] = ("vector", "confidences", "heat", "appearances", "features")
-        self.outputs += ("presence",) if network.config.as_in_paper else ()
-        own = not (network.config.as_in_paper or network.config.on_tower)
-        self.outputs += tuple(f"level{2**n}" for n in range(1, 6)) if own else ()
+        self.outputs = (
+            *("vector", "confidences", "heat", "appearances", "features", "presence"),
+            *(("people", "kinds") if network.detector else ()),
+            *(f"level{stride}" for stride in network.backbone.served_strides),
+        )
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        prediction = self.network(*inputs)
+        network = self.network
+        prediction: Prediction = network(*inputs)
         heat, logits, features = prediction.heat, prediction.logits, prediction.features
-        # Once taught through the pixel loss, the paper's encoder no longer gives probabilities.
-        presence = presence_logits(heat.exp()) if self.network.config.as_in_paper else logits
-        vector, appearances = self.network.embedding(presence, heat.exp(), features)
-        outputs = (vector, logits.sigmoid(), heat.permute(0, 2, 3, 1), appearances, features)
-        more = (presence.sigmoid(),) if self.network.config.as_in_paper else prediction.levels
-        return (*outputs, *more)[: len(self.outputs)]
+        presence = network.encoder.presence(logits, shares := heat.exp())
+        vector, appearances = network.embedding(presence, shares, features)
+        return (
+            *(vector, logits.sigmoid(), heat.permute(0, 2, 3, 1), appearances, features),
+            presence.sigmoid(),
+            *(prediction.detections.served() if prediction.detections else ()),
+            *(prediction.levels[stride] for stride in network.backbone.served_strides),
+        )
 
 
 def save_parser(network: ParserNet, folder: Path) -> None:
@@ -84,9 +87,8 @@ def save_model(
 def _onnx_graph(served: nn.Module, outputs: tuple[str, ...], config: ModelConfig) -> bytes:
     width, height = config.input_size
     inputs = {"pixels": torch.zeros(2, height, width, 3, dtype=torch.uint8)}
-    if config.on_tower:
-        inputs["tokens"] = torch.zeros(2, TOWER_GRID**2, TOWER_TAPS * TOWER_WIDTH)
-        inputs["summary"] = torch.zeros(2, TOWER_WIDTH)
+    shapes = served_backbone(config.backbone).shapes
+    inputs |= {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

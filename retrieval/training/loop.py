@@ -5,9 +5,10 @@ import json
 import math
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import safetensors.torch
 import torch
@@ -21,7 +22,7 @@ from retrieval.progress import Progress
 CHECKPOINT_SECONDS = 60
 WORK_PER_SAVE = 25  # in time; VGG16's checkpoint is 1.6 GB, and is saved less often
 
-Losses = Callable[[int], dict[str, Tensor]]
+Batch = TypeVar("Batch")
 History = list[dict[str, float]]
 
 
@@ -47,14 +48,15 @@ def choose_device(name: str) -> torch.device:
 
 def fit(
     network: nn.Module,
-    losses_at: Losses,
+    batches_from: Callable[[int], Iterator[Batch]],
+    losses_of: Callable[[Batch], dict[str, Tensor]],
     schedule: Schedule,
     checkpoint: Path,
     plot: Path,
     progress: Progress,
     validate: Callable[[], dict[str, float]] = dict,
 ) -> History:
-    """Train from the checkpoint on, if there is one. `losses_at` depends on the step alone.
+    """Train from the checkpoint on, if there is one. `batches_from` starts at a given step.
 
     Returns the mean losses of each hundredth of the run, with `validate`'s scores now and then.
     """
@@ -65,12 +67,12 @@ def fit(
     recent: History = []
     save_at = time.monotonic() + CHECKPOINT_SECONDS
     with progress.task(f"Training {checkpoint.stem}", schedule.steps, "steps", start) as task:
-        for step in range(start, schedule.steps):
+        for step, batch in zip(range(start, schedule.steps), batches_from(start), strict=False):
             torch.manual_seed(schedule.seed * 1_000_003 + step)
             for group, peak in zip(optimiser.param_groups, peaks, strict=True):
                 group["lr"] = peak * _rate_factor(step, schedule.steps)
             network.train()
-            losses = losses_at(step)
+            losses = losses_of(batch)
             optimiser.zero_grad()
             torch.autograd.backward(list(losses.values()))
             nn.utils.clip_grad_norm_(network.parameters(), 5.0)

@@ -1,12 +1,14 @@
-"""What the parser is taught."""
+"""The parser's losses."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from retrieval.taxonomy import IGNORE
+from retrieval.training.detection_losses import detection_losses
 from retrieval.training.networks.parser import Prediction
 
 _TEMPERATURE = 2
@@ -15,20 +17,14 @@ _TEMPERATURE = 2
 class Targets(NamedTuple):
     masks: Tensor  # (N, H / 2, W / 2) uint8
     tags: Tensor  # (N, classes), NaN where unknown
-    features: Tensor  # (N, 128, h, w): a teacher's, zero where there is none
-    scores: Tensor  # (N, classes, 2h, 2w): its heat maps before the gate
-    placing: Tensor  # (N, 2, 3): affine, from the view to both
+    people: Tensor  # (N, H / 2, W / 2) uint8: who is where
+    kinds: Tensor  # (N, 1)
+    placing: Tensor  # (N, 2, 3): affine, from the view to a teacher's maps; both span -1 to 1
+    features: Tensor | None = None  # (N, 128, h, w): the teacher's, zero where it gave none
+    scores: Tensor | None = None  # (N, classes, 2h, 2w): its heat maps before the gate
 
 
-Lessons = Callable[[Prediction, Targets], dict[str, Tensor]]
-
-
-def pixel_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
-    """The paper's: cross-entropy alone, which also reaches the encoder through the gate."""
-    masks = _under_cells(targets.masks)
-    scored = masks != IGNORE
-    right = prediction.heat.gather(1, masks * scored)
-    return {"mask": -(right * scored).sum() / scored.sum().clamp(min=1)}
+Losses = Callable[[Prediction, Targets], dict[str, Tensor]]
 
 
 def tag_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
@@ -36,27 +32,29 @@ def tag_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
 
 
 def joint_losses(prediction: Prediction, targets: Targets, *, distil: bool) -> dict[str, Tensor]:
-    masks = _under_cells(targets.masks)
+    masks = under_cells(targets.masks)
     # The gate learns from the tags alone: the pixel loss would make it overconfident.
     heat = prediction._replace(logits=prediction.logits.detach()).heat
     losses = {"mask": _mask_loss(heat, masks)} | tag_losses(prediction, targets)
     if (unmasked := (masks == IGNORE).flatten(1).all(1)).any():
         stray = _stray_class_loss(prediction.scores[unmasked], targets.tags[unmasked])
         losses["mask"] = losses["mask"] + stray * unmasked.float().mean()
+    if prediction.detections:
+        losses |= detection_losses(prediction.detections, targets.people, targets.kinds)
     if distil:
         losses["features"] = 3 * _feature_loss(prediction.features, targets, masks)
-        losses["doubts"] = 6 * _doubt_loss(prediction.scores, targets, masks)
+        losses["soft labels"] = 6 * _soft_label_loss(prediction.scores, targets, masks)
     return losses
 
 
 def tag_loss(prediction: Prediction, tags: Tensor) -> Tensor:
-    opinions, known = prediction.opinions, ~tags.isnan()[:, None]
-    wanted = tags.nan_to_num()[:, None].expand_as(opinions)
-    errors = functional.binary_cross_entropy_with_logits(opinions, wanted, reduction="none")
+    logits, known = prediction.head_logits, ~tags.isnan()[:, None]
+    wanted = tags.nan_to_num()[:, None].expand_as(logits)
+    errors = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
     return (errors * known).mean()
 
 
-def _under_cells(masks: Tensor) -> Tensor:
+def under_cells(masks: Tensor) -> Tensor:
     """Each heat cell answers for the four mask pixels under it."""
     return functional.pixel_unshuffle(masks[:, None], 2).long()
 
@@ -89,7 +87,7 @@ def _feature_loss(features: Tensor, targets: Targets, masks: Tensor) -> Tensor:
     return (by_place + 2 * pooled) / len(features)
 
 
-def _doubt_loss(scores: Tensor, targets: Targets, masks: Tensor) -> Tensor:
+def _soft_label_loss(scores: Tensor, targets: Targets, masks: Tensor) -> Tensor:
     """What else the teacher thinks a place on the person could be, which no mask says."""
     scores = functional.avg_pool2d(scores, 2)
     wanted, weights = _in_view(targets.scores, scores, targets.placing, masks)
@@ -98,13 +96,16 @@ def _doubt_loss(scores: Tensor, targets: Targets, masks: Tensor) -> Tensor:
     return (divergence * weights).sum() / len(scores)
 
 
-def _in_view(taught: Tensor, like: Tensor, placing: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+def _in_view(
+    maps: Tensor | None, like: Tensor, placing: Tensor, masks: Tensor
+) -> tuple[Tensor, Tensor]:
     """A teacher's maps, moved to where the view shows them, and weights for the person alone."""
+    maps = torch.zeros_like(like) if maps is None else maps.float()
     grid = functional.affine_grid(placing, list(like.shape), False)
-    wanted = functional.grid_sample(taught, grid, "bilinear", "border", False).expand_as(like)
+    wanted = functional.grid_sample(maps, grid, "bilinear", "border", False).expand_as(like)
     body = ((masks > 0) & (masks != IGNORE)).float().mean(1, keepdim=True)
     step = body.shape[2] // like.shape[2]
-    known = taught.flatten(1).any(1).view(-1, 1, 1, 1) * (grid.abs().amax(-1) < 1)[:, None]
+    known = maps.flatten(1).any(1).view(-1, 1, 1, 1) * (grid.abs().amax(-1) < 1)[:, None]
     weights = functional.avg_pool2d(body, step) * known
     # Each photo counts alike, however much of the view its person fills.
     return wanted, weights / (weights.sum((2, 3), keepdim=True) + 64 / step**2)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_BACKBONE = "mobilenetv3_large_100.ra_in1k"
-PAPER_BACKBONE = "vgg16.tv_in1k"
 STANDARD, PAPER = "standard", "paper"
 
 
@@ -18,12 +17,14 @@ class Recipe:
     backbone: str | None = None
     size: tuple[int, int] | None = None
     teacher: str | None = None
+    detector: str | None = None  # a DETR model, whose boxes train the person detector
+    nothing: tuple[Path, ...] = ()  # folders of photos in which nothing is worn
     start_from: str | None = None
     standard_classes: bool = False  # map the data set's labels to the 25
     unconfirmed: bool = False  # also learn from masks that no person has confirmed
     epochs: float | None = None
     batch: int = 16
     rate: float | None = None
-    views: float = 3  # on the tower: how many augmented views of each photo are cached
+    views: float = 3  # on SigLIP: how many augmented views of each photo are cached
     drawn: float = 0.03  # share of drawn figures, when the labels are the 25
     seed: int = 0

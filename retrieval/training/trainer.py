@@ -8,31 +8,31 @@ import torch
 
 from retrieval.datasets import Dataset, Example, open_dataset
 from retrieval.datasets.checks import checked
+from retrieval.datasets.everyday import read_nothing_worn
 from retrieval.datasets.examples import UNCONFIRMED_SPLIT
 from retrieval.errors import OutfitError
-from retrieval.models.config import (
-    CONFIG_FILE,
-    PYRAMID,
-    SIGLIP_BACKBONE,
-    STAGES_FOLDER,
-    ModelConfig,
-    model_folder,
-)
+from retrieval.models.config import CONFIG_FILE, STAGES_FOLDER, ModelConfig, model_folder
 from retrieval.parsing.parser import Parser
 from retrieval.progress import SILENT, Progress
-from retrieval.taxonomy import CLASSES, MERGED_INTO, OUTFIT_CLASSES
+from retrieval.taxonomy import CLASSES, OUTFIT_CLASSES
+from retrieval.training.batches import Batch, Batcher
 from retrieval.training.calibration import calibrate
 from retrieval.training.crf_fitting import fit_crf
-from retrieval.training.data import FULL, MIDDLE, SMALL, TrainingData
-from retrieval.training.export import read_weights, save_parser
+from retrieval.training.data import TrainingData
+from retrieval.training.export import save_parser
+from retrieval.training.inheritance import inherit
 from retrieval.training.loop import choose_device, fit
-from retrieval.training.networks.backbones import TimmBackbone, input_size
-from retrieval.training.networks.parser import CLASS_LAYERS, ParserNet
-from retrieval.training.recipe import DEFAULT_BACKBONE, PAPER, PAPER_BACKBONE, Recipe
-from retrieval.training.stages import Stage, plan_stages
+from retrieval.training.networks.backbones import backbone_type
+from retrieval.training.networks.parser import ParserNet
+from retrieval.training.paper.stages import PaperMethod
+from retrieval.training.person_boxes import PersonLabeller
+from retrieval.training.recipe import PAPER, STANDARD, Recipe
+from retrieval.training.samples import Teachers
+from retrieval.training.stages import Method, Stage
 from retrieval.training.validation import validate
-from retrieval.training.workspace import clear_workspace, open_workspace
+from retrieval.training.workspace import PLOT_FILE, clear_workspace, open_workspace, public_record
 
+_METHODS = {STANDARD: Method(), PAPER: PaperMethod()}
 _MOST_VALIDATED = 300
 
 
@@ -46,52 +46,60 @@ def train(
     progress: Progress = SILENT,
 ) -> ModelConfig:
     """Train, or resume, and write the model into `out`. Only `train` splits are learned from."""
-    target = choose_device(device)
+    target, method = choose_device(device), _METHODS[recipe.method]
+    method.check(recipe)
     dataset = open_dataset(recipe.dataset)
     dataset = dataset.relabelled(CLASSES) if recipe.standard_classes else dataset
-    config = _configure(recipe, dataset, out.resolve().name)
+    config = _configure(recipe, method, dataset, out.resolve().name)
     teacher = _open_teacher(recipe, config)
-    examples = checked(_training_examples(recipe, dataset), progress)
+    examples = checked(_training_examples(recipe, dataset, progress), progress)
     held_out = checked(dataset.split("val")[:_MOST_VALIDATED], progress)
     outfits = np.array([dataset.outfit(e) for e in held_out]).reshape(-1, len(OUTFIT_CLASSES))
     earlier = model_folder(recipe.start_from) if recipe.start_from else None
-    _network(config, earlier, pretrained)  # a bad backbone is refused before anything is written
+
+    def build(config: ModelConfig, start: Path | None) -> ParserNet:
+        network = ParserNet(config, pretrained=pretrained and not start)
+        if start:
+            inherit(network, start)
+        if pretrained:
+            network.backbone.freeze_early_layers(fine_tuning=bool(recipe.start_from))
+        return network.to(target, memory_format=torch.channels_last)
+
+    build(config, earlier)  # a bad backbone is refused before anything is written
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})
-    feed = TrainingData(recipe, config, examples, held_out, teacher, work, target, progress)
+    teachers = Teachers(work, teacher, PersonLabeller(recipe.detector) if recipe.detector else None)
+    batcher = Batcher(config.backbone, recipe.batch, target, work, progress)
+    data = TrainingData(recipe, method, config, examples, held_out, teachers, batcher)
 
     def run(stage: Stage, start: Path | None, folder: Path, first_step: int) -> None:
         torch.manual_seed(recipe.seed)
-        network = _network(stage.config, start, pretrained).to(target)
+        network = build(stage.config, start)
         if not (start and ModelConfig.load(start).gated):
-            network.encoder.start_at(feed.class_frequencies())
+            network.encoder.start_at(data.class_frequencies())
         if stage.encoder_alone:
             network.requires_grad_(False).encoder.requires_grad_(True)
 
-        def losses_at(step: int) -> dict[str, torch.Tensor]:
+        def losses(batch: Batch) -> dict[str, torch.Tensor]:
             if stage.encoder_alone:
                 network.eval().encoder.train()
-            # The last steps of a run that began small still alternate between two sizes.
-            later = MIDDLE if stage.small_steps and step % 2 == 0 else FULL
-            inputs, targets = feed.at(
-                first_step + step, SMALL if step < stage.small_steps else later
-            )
-            return stage.lessons(network(*inputs), targets)
+            return stage.losses(network(*batch.inputs), batch.targets)
 
         folder.mkdir(parents=True, exist_ok=True)
         checkpoint = work / f"{stage.name}.safetensors"
         history = fit(
-            network, losses_at, stage.schedule, checkpoint, folder / "loss.png", progress,
-            lambda: validate(network, feed.unseen(), outfits),
+            network, lambda step: data.from_step(first_step + step, stage.small_steps), losses,
+            stage.schedule, checkpoint, folder / PLOT_FILE, progress,
+            lambda: validate(network, data.unseen(), outfits),
         )  # fmt: skip
-        calibrate(network, feed.plain, taught=teacher is not None)
-        record = _public_record(recipe) | {"stage": stage.name, "photos": len(examples)}
+        calibrate(network, data.plain, distilled="features" in history[-1])
+        record = public_record(recipe) | {"stage": stage.name, "photos": len(examples)}
         record |= asdict(stage.schedule) | {"last": history[-1]}
         network.config = replace(stage.config, training=record)
         save_parser(network, folder)
         if folder != out:
             checkpoint.unlink()
 
-    *preparing, last = plan_stages(recipe, config, feed.epoch)
+    *preparing, last = method.stages(recipe, config, data.epoch)
     steps = 0
     for stage in preparing:
         folder = out / STAGES_FOLDER / stage.name
@@ -108,40 +116,24 @@ def train(
     return config
 
 
-def _configure(recipe: Recipe, dataset: Dataset, name: str) -> ModelConfig:
-    paper, size = recipe.method == PAPER, recipe.size
-    backbone = recipe.backbone or (PAPER_BACKBONE if paper else DEFAULT_BACKBONE)
-    if paper and (recipe.start_from or recipe.teacher or backbone == SIGLIP_BACKBONE):
-        raise OutfitError(
-            "The paper's recipe starts from a timm backbone, untaught. "
-            "Leave out --from, --teacher and --backbone siglip."
-        )
-    decoder, crf = "fcn-8s" if paper else PYRAMID, {}
+def _configure(recipe: Recipe, method: Method, dataset: Dataset, name: str) -> ModelConfig:
+    backbone = recipe.backbone or method.backbone
+    config = ModelConfig(
+        name, dataset.labels, backbone, method.size, backbone_type(backbone).defaults.frame_aspect,
+        decoder=method.decoder, augments_masks=method.augments_masks,
+    )  # fmt: skip
     if recipe.start_from:
         earlier = ModelConfig.load(model_folder(recipe.start_from))
         if recipe.backbone not in (None, earlier.backbone):
             raise OutfitError(
                 f"--from {recipe.start_from} fixes the backbone. Leave out --backbone."
             )
-        backbone, size = earlier.backbone, recipe.size or earlier.input_size
-        decoder, crf = earlier.decoder, earlier.crf
-    on_tower = backbone == SIGLIP_BACKBONE
-    if on_tower and recipe.teacher:
-        raise OutfitError(
-            "The SigLIP tower is frozen, so it cannot be taught. Leave out --teacher."
-        )
-    size = input_size(backbone, size, (400, 608) if paper else (192, 288))
-    aspect = 0.42 if on_tower else 0.62
-    return ModelConfig(
-        name,
-        dataset.labels,
-        backbone,
-        size,
-        aspect,
-        decoder=decoder,
-        crf=crf,
-        augments_masks=decoder == PYRAMID,
-    )
+        own = {"name": name, "labels": config.labels, "format": config.format}
+        config = replace(earlier, **own, training={}, gated=True)  # type: ignore[arg-type]
+    if recipe.detector and config.decoder != Method.decoder:
+        raise OutfitError("The paper's networks have no person detector. Leave out --detector.")
+    size = backbone_type(config.backbone).input_size(recipe.size, config.input_size)
+    return replace(config, input_size=size, detects=config.detects or bool(recipe.detector))
 
 
 def _open_teacher(recipe: Recipe, config: ModelConfig) -> Parser | None:
@@ -154,49 +146,16 @@ def _open_teacher(recipe: Recipe, config: ModelConfig) -> Parser | None:
     return teacher
 
 
-def _training_examples(recipe: Recipe, dataset: Dataset) -> list[Example]:
+def _training_examples(recipe: Recipe, dataset: Dataset, progress: Progress) -> list[Example]:
+    """A photo that several data sets list belongs to the first, and to its split there."""
+    dataset.report_unmapped(progress)
     examples = dataset.split(UNCONFIRMED_SPLIT) if recipe.unconfirmed else []
     examples = dataset.split("train") + examples if examples else dataset.required_split("train")
-    for folder in recipe.extra:
-        extra = open_dataset(folder, labelled=recipe.teacher is None)
-        examples += extra.relabelled(dataset.labels).required_split("train")
+    listed = {example.photo for example in dataset.examples}
+    extras = [open_dataset(folder, labelled=recipe.teacher is None) for folder in recipe.extra]
+    for extra in (*extras, *map(read_nothing_worn, recipe.nothing)):
+        extra = extra.relabelled(dataset.labels)
+        extra.report_unmapped(progress)
+        examples += [e for e in extra.required_split("train") if e.photo not in listed]
+        listed |= {example.photo for example in extra.examples}
     return examples
-
-
-def _network(config: ModelConfig, start: Path | None, pretrained: bool) -> ParserNet:
-    network = ParserNet(config, pretrained=pretrained and not start)
-    if start:
-        _inherit(network, start)
-    if isinstance(network.backbone, TimmBackbone) and pretrained:
-        network.backbone.freeze_up_to(8 if config.backbone.startswith("vgg") else 4)
-    return network.to(memory_format=torch.channels_last)
-
-
-def _inherit(network: ParserNet, folder: Path) -> None:
-    """Take over a model's weights, matching classes by name. What is new starts afresh."""
-    weights, earlier = read_weights(folder), ModelConfig.load(folder).labels
-    names = [n if n in earlier else MERGED_INTO.get(n, n) for n in network.config.labels[1:]]
-    pairs = [
-        (0, 0),
-        *((n, earlier.index(name)) for n, name in enumerate(names, 1) if name in earlier),
-    ]
-    new, old = (torch.tensor(side) for side in zip(*pairs, strict=True))
-    for name, fresh in network.state_dict().items():
-        if name not in weights:
-            continue
-        if name == "encoder.from_heat.weight":  # its columns are classes too, twice over
-            blocks = weights[name].float().view(len(earlier), 2, -1)[old][..., old]
-            fresh.view(len(fresh), 2, -1).transpose(1, 2)[new[:, None], new] = blocks.transpose(
-                1, 2
-            )
-        elif name.startswith(CLASS_LAYERS):
-            fresh[new] = weights[name][old].float()
-        else:
-            fresh.copy_(weights[name])
-
-
-def _public_record(recipe: Recipe) -> dict[str, object]:
-    """The recipe with folders by name only: a model gets shared, its author's paths should not."""
-    named = {key: getattr(recipe, key) for key in ("dataset", "teacher", "start_from")}
-    names = {key: Path(value).resolve().name for key, value in named.items() if value}
-    return asdict(recipe) | names | {"extra": [folder.resolve().name for folder in recipe.extra]}

@@ -6,9 +6,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from retrieval.taxonomy import NOT_WORN
+from retrieval.training.augmentation.scene import Scene
 
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
-_FEWEST_DYED = 40  # mask pixels
+_FEWEST_DYED = 160  # pixels
 
 
 def recolored(image: Image.Image, strength: float, random: np.random.Generator) -> Image.Image:
@@ -34,14 +35,12 @@ def dyed(
         turn, saturation = random.uniform(-3, 3), np.exp(random.normal(0, 0.5))
         gain, lift = np.exp(random.normal(0, 0.25)), random.normal(0, 15, (3, 1))
         where = mask.point([255 * (n == number) for n in range(256)])
-        where = where.resize(image.size, Image.Resampling.BILINEAR)
+        where = where.filter(ImageFilter.BoxBlur(1))
         image = Image.composite(_tinted(image, turn, saturation, gain, lift), image, where)
     return image
 
 
-def tilted(
-    image: Image.Image, mask: Image.Image, random: np.random.Generator
-) -> tuple[Image.Image, Image.Image, np.ndarray]:
+def tilted(scene: Scene, random: np.random.Generator) -> tuple[Scene, np.ndarray]:
     """Turned and sheared about the middle. The 2x2 matrix takes a new place to its old one,
     with both running from -1 to 1."""
     turn, shear = random.normal(0, 0.1), random.normal(0, 0.06)
@@ -54,9 +53,8 @@ def tilted(
             picture.size, Image.Transform.AFFINE, terms, resample, fillcolor=corner
         )
 
-    size = np.array(image.size)
-    image, mask = moved(image, Image.Resampling.BILINEAR), moved(mask, Image.Resampling.NEAREST)
-    return image, mask, matrix * size / size[:, None]
+    size = np.array(scene.image.size)
+    return scene.changed(moved), matrix * size / size[:, None]
 
 
 def patched(image: Image.Image, random: np.random.Generator) -> Image.Image:

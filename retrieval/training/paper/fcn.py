@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from retrieval.parsing.outfit import VECTOR_DIMS
-from retrieval.training.networks.backbones import Pyramid, resized
+from retrieval.training.networks.backbones import Pyramid
+from retrieval.training.networks.layers import resized
 
 FCN_STRIDES = {"fcn-32s": (32,), "fcn-16s": (32, 16), "fcn-8s": (32, 16, 8)}
 _BANDS = 3
@@ -15,21 +16,21 @@ class FcnDecoder(nn.Module):
 
     def __init__(self, name: str, channels: dict[int, int], classes: int) -> None:
         super().__init__()
-        self.width = channels[16]
+        self.widths = channels
         self.scores = nn.ModuleDict()
         for stride in FCN_STRIDES[name]:
             layer = self.scores[str(stride)] = nn.Conv2d(channels[stride], classes, 1)
             for parameter in layer.parameters():  # so that a stage begins where the last ended
                 nn.init.zeros_(parameter)
 
-    def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
+    def forward(self, pyramid: Pyramid) -> tuple[Tensor, dict[int, Tensor]]:
         """Class scores at stride 4, and the backbone's map at stride 16."""
         total = None
         for stride, layer in self.scores.items():
             scores = layer(_levelled(pyramid.levels[int(stride)]))
             total = scores if total is None else scores + resized(total, scores)
         assert total is not None
-        return resized(total, pyramid.levels[4]), _levelled(pyramid.levels[16])
+        return resized(total, pyramid.levels[4]), {16: _levelled(pyramid.levels[16])}
 
 
 class FcnEncoder(nn.Module):
@@ -54,6 +55,10 @@ class FcnEncoder(nn.Module):
         logits = self.from_hidden(self.hidden(bands))
         return logits[:, None], logits
 
+    def presence(self, logits: Tensor, shares: Tensor) -> Tensor:
+        """Once trained through the pixel loss, this encoder no longer gives probabilities."""
+        return presence_logits(shares)
+
 
 class NoEncoder(nn.Module):
     """Before there is an encoder, the heat maps speak for themselves."""
@@ -64,6 +69,9 @@ class NoEncoder(nn.Module):
     def forward(self, pyramid: Pyramid, decoded: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
         logits = presence_logits(scores.softmax(1))
         return logits[:, None], logits
+
+    def presence(self, logits: Tensor, shares: Tensor) -> Tensor:
+        return presence_logits(shares)
 
 
 def presence_logits(shares: Tensor) -> Tensor:

@@ -1,0 +1,183 @@
+"""Finding everyone: the first pass proposes boxes, and a pass on each confirms and refines it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from retrieval.parsing.detection import box_around, decode, overlap, prominence, shared_area
+from retrieval.parsing.forward_pass import Detection, Forward, ForwardPass, Kind
+from retrieval.parsing.framing import MARGIN, frame, grown_where_cut
+from retrieval.photos.box import WHOLE, Box
+from retrieval.photos.reader import Picture
+
+MOST_PEOPLE = 16
+_MOST_PROPOSALS = 2 * MOST_PEOPLE
+_PROPOSED, _CONFIRMED = 0.3, 0.5  # scores, which estimate a box's IoU with the true one
+_WELL_FRAMED = 0.58  # the person's frame, as a share of the window just parsed
+_SMALL_ARTICLE = 0.35  # the same for an article, whose photo is expected to have a margin
+_LEAST_HEIGHT = 0.3  # of the photo; or else, against the tallest person,
+_LEAST_RELATIVE_HEIGHT = 0.55
+_DETECTOR_WEIGHT = 0.5  # of its log odds for the kind, beside a large model's own
+_HALVES = (Box(0, 0, 0.6, 1), Box(0.4, 0, 1, 1))
+
+
+class PersonFinder:
+    """For one photo. Whatever lies outside `bounds` is not looked at."""
+
+    def __init__(self, forward: Forward, picture: Picture, bounds: Box, aspect: float) -> None:
+        self._forward, self._picture, self._bounds, self._aspect = forward, picture, bounds, aspect
+        self._proposals: list[Detection] = []
+
+    def find(self, *, thorough: bool = False) -> list[ForwardPass]:
+        """Each one's last pass, the most prominent first; or one pass of an article, or of nothing.
+
+        `thorough` spends more passes on a wide photo, for a model whose own pass costs far more.
+        """
+        bounds = self._bounds
+        first = self._pass(bounds if bounds == WHOLE else self._frame(bounds), bounds)
+        if first.kind == Kind.ARTICLE:
+            return [self._article(first)]
+        self._propose(first)
+        width, height = self._picture.size
+        if width * bounds.width > height * bounds.height and (thorough or len(self._proposals) > 1):
+            for half in _HALVES:  # the input is upright, so a wide photo's people are squeezed
+                self._propose(self._pass(half.within(bounds), bounds))
+        found: dict[Detection, ForwardPass] = {}
+        for proposal in self._proposals:  # it grows as passes show further people
+            known = any(_same_person(proposal.box, person.box) for person in found)
+            if known or not self._sizeable(proposal.box):
+                continue
+            parsed = self._examine(proposal, first, list(found))
+            if parsed and parsed.detection:
+                found[parsed.detection] = parsed
+        people = sorted(found, key=lambda person: -prominence(np.array(person.box)) * person.score)
+        return [found[person] for person in people[:MOST_PEOPLE]] or [self._undetected(first)]
+
+    def _propose(self, parsed: ForwardPass) -> None:
+        window = parsed.heat.window
+        for seen in _people_in(parsed):
+            whole = grown_where_cut(seen.box, window, self._bounds) == seen.box.clipped()
+            if whole and not any(_same_person(seen.box, other.box) for other in self._proposals):
+                self._proposals.append(seen)
+        del self._proposals[_MOST_PROPOSALS:]
+
+    def _sizeable(self, person: Box) -> bool:
+        tallest = max(other.box.height for other in self._proposals)
+        return person.height >= min(_LEAST_HEIGHT, _LEAST_RELATIVE_HEIGHT * tallest)
+
+    def _examine(
+        self, person: Detection, parsed: ForwardPass, known: Sequence[Detection]
+    ) -> ForwardPass | None:
+        """Up to two more passes, until the person is well framed. None if they are nobody new."""
+        others = [o.box for o in self._proposals if o is not person and o.score >= _CONFIRMED]
+        for _ in range(2):
+            grown = grown_where_cut(person.box, parsed.heat.window, self._bounds)
+            window = self._frame(grown)
+            bounds = self._between(grown, [box for box in others if self._sizeable(box)])
+            settled = grown == person.box.clipped() and _is_subject(person, parsed)
+            if settled and window.area > _WELL_FRAMED * parsed.heat.window.area:
+                break
+            parsed = self._pass(window, bounds)
+            matches = [seen for seen in _people_in(parsed) if overlap(seen.box, person.box) > 0.25]
+            if not matches or parsed.kind != Kind.PERSON:
+                return None
+            expected = person.box
+            person = max(matches, key=lambda seen: seen.score * overlap(seen.box, expected))
+            person = replace(person, bounds=bounds)
+        doubtful = person.score < _CONFIRMED or parsed.kind != Kind.PERSON
+        if doubtful or any(_same_person(person.box, other.box) for other in known):
+            return None
+        self._propose(parsed)
+        bounds = self._bounds if person.bounds == WHOLE else person.bounds
+        return replace(parsed, detection=replace(person, bounds=bounds))
+
+    def _between(self, person: Box, others: Sequence[Box]) -> Box:
+        """Bounds that end just past the person's box on each side where a neighbour stands."""
+        left, top, right, bottom = self._bounds
+        for other in others:
+            level = min(person.bottom, other.bottom) - max(person.top, other.top)
+            if level > 0.3 * person.height and not _same_person(person, other):
+                if other.left < person.left:
+                    left = max(left, min(other.right, person.left - MARGIN * person.width))
+                if other.right > person.right:
+                    right = min(right, max(other.left, person.right + MARGIN * person.width))
+        return Box(left, top, right, bottom) if left < right else self._bounds
+
+    def _article(self, parsed: ForwardPass) -> ForwardPass:
+        parsed = with_mask_detection(parsed, self._bounds)
+        if parsed.detection:
+            window = self._frame(parsed.detection.box)
+            if window.area < _SMALL_ARTICLE * parsed.heat.window.area:
+                closer = with_mask_detection(self._pass(window, self._bounds), self._bounds)
+                return closer if closer.kind == Kind.ARTICLE and closer.detection else parsed
+        return parsed
+
+    def _undetected(self, first: ForwardPass) -> ForwardPass:
+        """A close-up of somebody's clothes has no box to find, but is surely of a person."""
+        assert first.kinds is not None
+        if first.kinds[Kind.PERSON] > 0.9 and (first.classes > 0).mean() > 0.15:
+            return with_mask_detection(first, self._bounds)
+        return replace(first, kinds=first.kinds * (np.arange(len(Kind)) != Kind.PERSON))
+
+    def _frame(self, box: Box) -> Box:
+        return frame(box, self._picture.size, self._aspect)
+
+    def _pass(self, window: Box, bounds: Box) -> ForwardPass:
+        return self._forward(self._picture, window, bounds)
+
+
+def confirmed(passes: Iterable[ForwardPass], most: int) -> list[ForwardPass]:
+    """Of a large model's passes on what a detector found, the first `most` that it agrees with.
+
+    If it agrees with none, the first stands for the photo.
+    """
+    kept: list[ForwardPass] = []
+    rejected = []
+    for parsed in map(_with_detectors_view, passes):
+        wrong = parsed.kind == Kind.NOTHING or (kept and parsed.kind == Kind.ARTICLE)
+        (rejected if wrong else kept).append(parsed)
+        if len(kept) == most:
+            break
+    return kept or rejected[:1]
+
+
+def _with_detectors_view(parsed: ForwardPass) -> ForwardPass:
+    first = parsed.detector
+    if first is None or first.kinds is None:
+        return parsed
+    if parsed.kinds is None:
+        return replace(parsed, kinds=first.kinds, detection=first.detection)
+    kinds = parsed.kinds * (first.kinds + 0.01) ** _DETECTOR_WEIGHT
+    parsed = replace(parsed, kinds=kinds / kinds.sum())
+    bounds = first.detection.bounds if first.detection else WHOLE
+    if parsed.kind == Kind.PERSON and first.kind == Kind.PERSON:
+        return replace(parsed, detection=first.detection)
+    return parsed if parsed.kind == Kind.NOTHING else with_mask_detection(parsed, bounds)
+
+
+def with_mask_detection(parsed: ForwardPass, bounds: Box) -> ForwardPass:
+    """With a box around all that is not background, if there is any."""
+    if not (shown := parsed.classes > 0).any():
+        return parsed
+    return replace(
+        parsed, detection=Detection(box_around(shown).within(parsed.heat.window), bounds)
+    )
+
+
+def _people_in(parsed: ForwardPass) -> list[Detection]:
+    assert parsed.votes is not None
+    return decode(parsed.votes, parsed.heat.window, _PROPOSED)
+
+
+def _is_subject(person: Detection, parsed: ForwardPass) -> bool:
+    """Whether the pass's mask is of this person: the network parses whoever its window frames."""
+    shown = parsed.classes > 0
+    edges = person.box.relative_to(parsed.heat.window).clipped().whole_pixels(shown.shape[::-1])
+    return bool(shown[edges[1] : edges[3], edges[0] : edges[2]].sum() > 0.8 * shown.sum())
+
+
+def _same_person(one: Box, other: Box) -> bool:
+    """The same box, or nearly a part of it, as a torso is of a body."""
+    inside = shared_area(one, other) / (min(one.area, other.area) + 1e-9)
+    return overlap(one, other) > (0.3 if inside > 0.9 else 0.55)
