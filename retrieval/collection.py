@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from retrieval.ingest.options import SyncOptions, SyncReport
-from retrieval.models.spaces import OUTFIT_SPACE
 from retrieval.parsing.parser import Parser
 from retrieval.progress import SILENT, Progress
 from retrieval.search import facets
@@ -18,8 +17,10 @@ from retrieval.search.results import Choices, Hit, Hits, Product, ShopResults
 from retrieval.search.searcher import Searcher
 from retrieval.search.view import View
 from retrieval.search.wording import python_wording
+from retrieval.storage.health import HealthCheck
 from retrieval.storage.manifest import Source
-from retrieval.storage.snapshot import Snapshot, stored_parser
+from retrieval.storage.snapshot import Snapshot
+from retrieval.storage.stored_models import stored_parser
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -34,6 +35,7 @@ class Collection:
         self._fields = None if fields is None else listed(fields)
         self.last_view = View(Snapshot.open(self.folder), fields=self._fields)
         self._parser: tuple[str, Parser] | None = None
+        self._health = HealthCheck()
         self._lock = threading.Lock()
 
     @classmethod
@@ -57,14 +59,18 @@ class Collection:
         self, photos: Paths = (), progress: Progress = SILENT, **options: Unpack[SyncOptions]
     ) -> SyncReport:
         """Sync these folders or photos; with none, every folder that is already indexed."""
-        return update_index(self.folder, photos, progress, **options)
+        report = update_index(self.folder, photos, progress, **options)
+        self._release_old_files()
+        return report
 
     @python_wording()
     def remove(self, photos: Paths) -> int:
-        """Drop these photos, or all under these folders, from the index. The files stay."""
-        from retrieval.ingest import sync
+        """Drop these photos, or whole folders and sources, from the index. The files stay."""
+        from retrieval.ingest.removal import remove
 
-        return sync.remove(self.folder, _paths(photos), SILENT)
+        count = remove(self.folder, _paths(photos), SILENT)
+        self._release_old_files()
+        return count
 
     def __len__(self) -> int:
         return len(self.view().snapshot)
@@ -76,14 +82,16 @@ class Collection:
 
     @python_wording()
     def info(self) -> dict[str, Any]:
-        from retrieval.search.summary import summarise
+        """What `outfit info --json` prints. Every file is checked against its checksum."""
+        from retrieval.storage.summary import summarise
 
-        return summarise(self.view())
+        view = View(Snapshot.open(self.folder), fields=self._fields)  # the files as they are now
+        return summarise(view.snapshot, lambda: view.catalogue.names)
 
     @python_wording()
     def check(self) -> None:
-        """Raise if the index cannot be read."""
-        self.view().check_sizes()
+        """Raise if the index cannot be read, or is damaged. It is quick enough to ask often."""
+        self._health.check(self.view().snapshot)
 
     @python_wording()
     def choices(self) -> Choices:
@@ -91,12 +99,11 @@ class Collection:
         return self.view().choices
 
     @python_wording()
-    def export(self, out: PathLike, space: str = OUTFIT_SPACE) -> int:
-        """Write a Parquet file with a row for each photo. Returns how many."""
+    def export(self, out: PathLike, space: str | None = None, level: str = "photos") -> int:
+        """Write a table with a row for each photo, person or garment. Returns how many."""
         from retrieval.search.export import export
 
-        view = self.view()
-        return export(view, view.stored_space(space), Path(out))
+        return export(self.view(), space, Path(out), level)
 
     def sources(self) -> list[Source]:
         """The folders, feeds and buckets that are indexed."""
@@ -203,6 +210,11 @@ class Collection:
             if self._parser is None or self._parser[0] != stored.fingerprint:
                 self._parser = (stored.fingerprint, stored_parser(self.folder, stored).load())
             return self._parser[1]
+
+    def _release_old_files(self) -> None:
+        from retrieval.storage.writer import tidy
+
+        tidy(self.view().snapshot)
 
     def _searcher(self) -> Searcher:
         return Searcher(self.view(), self.parser)

@@ -3,7 +3,6 @@ import signal
 import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
 import ray
 from ray.cluster_utils import Cluster
@@ -11,20 +10,27 @@ from ray.cluster_utils import Cluster
 from retrieval import Collection
 from retrieval.ingest import cluster
 from retrieval.progress import Meter, Progress
+from retrieval.storage.snapshot import Snapshot
 
 
 def rows(index):
-    table = pd.concat(map(pd.read_parquet, index.glob("rows-*.parquet")))
-    return table.drop(columns="row").set_index("path").sort_index()
+    """By path: the hash, and each person's garments and vector."""
+    snapshot = Snapshot.open(index)
+    return {
+        path: (
+            snapshot.photos.value(photo, "sha256"),
+            [[g.name for g in snapshot.garments_of(n)] for n in snapshot.people.children(photo)],
+            snapshot.vectors_at("outfit", np.array(snapshot.people.children(photo))),
+        )
+        for photo, path in enumerate(snapshot.paths())
+    }
 
 
 def assert_same_rows(found, wanted):
-    assert list(found.index) == list(wanted.index)
-    assert list(found.sha256) == list(wanted.sha256)
-    assert [[g["name"] for g in row] for row in found.garments] == [
-        [g["name"] for g in row] for row in wanted.garments
-    ]
-    np.testing.assert_allclose(np.stack(found.vector), np.stack(wanted.vector), atol=1e-5)
+    assert found.keys() == wanted.keys()
+    for path, (*described, vectors) in found.items():
+        assert tuple(described) == wanted[path][:2]
+        np.testing.assert_allclose(vectors, wanted[path][2], atol=1e-5)
 
 
 @pytest.fixture

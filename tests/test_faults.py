@@ -14,7 +14,7 @@ import pytest
 from retrieval import Collection, OutfitError
 from retrieval.collection import update_index
 from retrieval.datasets.lookbook import draw_figure
-from retrieval.ingest import embedder, sync
+from retrieval.ingest import apply, embedder
 from retrieval.storage.writer import writing
 from tests.conftest import WARDROBE
 
@@ -34,8 +34,8 @@ def overwrite(path, place):
 
 def test_a_kill_keeps_what_was_committed_and_the_next_run_goes_on(lookbook, tmp_path):
     script = (
-        "import sys; from retrieval import Collection; from retrieval.ingest import sync;"
-        "sync.COMMIT_SECONDS = 0; Collection.build(sys.argv[1], sys.argv[2])"
+        "import sys; from retrieval import Collection; from retrieval.ingest import apply;"
+        "apply.COMMIT_SECONDS = 0; Collection.build(sys.argv[1], sys.argv[2])"
     )
     index = tmp_path / "index"
     with subprocess.Popen([sys.executable, "-c", script, lookbook / "images", index]) as run:
@@ -49,8 +49,13 @@ def test_a_kill_keeps_what_was_committed_and_the_next_run_goes_on(lookbook, tmp_
     assert 0 < kept < 40
     assert len(looks.search(k=99)) == kept
     assert looks.add().embedded == 40 - kept
-    names = {path.name for path in index.iterdir()} - {"manifest.json", "writer.lock"}
-    assert names == looks.view().snapshot.manifest.file_names()
+    names = {path.name for path in index.iterdir()}
+    manifest = looks.view().snapshot.manifest
+    assert names - manifest.file_names() == {
+        "manifest.json",
+        f"backup-{manifest.token}.json",
+        "writer.lock",
+    }
 
 
 def test_a_full_disk_at_any_write_leaves_a_whole_index(index, photos, tmp_path, monkeypatch):
@@ -108,11 +113,11 @@ def test_a_second_writer_is_refused_while_readers_go_on(index, photos, outfit):
 
 
 def test_a_reader_survives_compaction_and_then_sees_the_new_photos(index, lookbook, monkeypatch):
-    monkeypatch.setattr(sync, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(apply, "COMMIT_SECONDS", 0)
     looks = Collection.open(index)
     earlier = looks.view()
     update_index(index, lookbook / "images")
-    assert not (index / earlier.snapshot.manifest.segments[0].file.name).exists()
+    assert not (index / earlier.snapshot.manifest.segments[0].files[0].name).exists()
     assert earlier.hit(0).name == "blue-coat.jpg"
     assert len(looks.search(k=99)) == COUNT + 40
 
@@ -131,10 +136,10 @@ def test_a_damaged_faiss_file_is_rebuilt_from_parquet(index, photos, harm):
 
 
 @pytest.mark.parametrize(
-    "harm", [Path.unlink, lambda p: os.truncate(p, 900), lambda p: overwrite(p, 30)]
+    "harm", [Path.unlink, lambda p: os.truncate(p, 90), lambda p: overwrite(p, 30)]
 )
 def test_a_damaged_segment_is_named_and_embedded_again(index, photos, harm):
-    harm(segment := next(index.glob("rows-*")))
+    harm(segment := next(index.glob("people-*")))
     looks = Collection.open(index)
     with pytest.raises(OutfitError, match=segment.name):
         looks.search(photos / "red-coat.jpg")
@@ -147,15 +152,15 @@ def test_a_damaged_model_copy_is_named_and_restored(index, photos):
     overwrite(next(index.glob("model-*/model.onnx")), 100_000)
     draw_figure(81).image.save(photos / "new.jpg")
     looks = Collection.open(index)
-    for attempt in (lambda: looks.search(photos / "new.jpg"), looks.add):
-        with pytest.raises(OutfitError, match="--model fast"):
+    for attempt in (lambda: looks.search(photos / "new.jpg"), looks.check):
+        with pytest.raises(OutfitError, match="repair"):
             attempt()
-    assert looks.add(model="fast").embedded == 1
+    assert looks.add().embedded == 1
     assert looks.search(photos / "new.jpg")[0].name == "new.jpg"
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format": 2}, "Upgrade"), ({"kind": "x"}, "not outfit")]
+    ("change", "cause"), [({"format": 3}, "Upgrade"), ({"kind": "x"}, "not outfit")]
 )
 def test_a_newer_or_foreign_manifest_is_refused_and_left_alone(index, photos, change, cause):
     manifest = index / "manifest.json"

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import tempfile
@@ -26,6 +27,13 @@ def paths(looks):
 
 def changes(report):
     return report.embedded, report.reused, report.removed
+
+
+def changed_model(folder, **fields):
+    shutil.copytree(model_folder("fast"), folder)
+    config = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(config | fields))
+    return folder
 
 
 def test_only_new_and_changed_photos_are_embedded(photos, tmp_path):
@@ -109,13 +117,12 @@ def test_the_users_own_files_are_never_touched(photos):
 
 
 def test_small_additions_are_compacted_and_pandas_reads_the_rows(photos, tmp_path):
-    for photo in sorted(photos.iterdir()):
+    for photo in sorted(photos.glob("green*")):
         update_index(tmp_path / "index", photo)
-    (segment,) = (tmp_path / "index").glob("rows-*.parquet")
-    row = pd.read_parquet(segment).set_index("path").loc["green-dress.jpg"]
-    assert (len(row.vector), len(row.box), len(row.sha256)) == (256, 4, 64)
-    assert row.garments[0]["colors"][0]["a"] < -20  # green
-    assert len(row.garments[0]["appearance"]) == 32
+    (segment,) = (tmp_path / "index").glob("garments-*.parquet")
+    dresses = pd.read_parquet(segment).query("name == 'dress'")
+    assert list(dresses.color_1) == ["green", "green"]
+    assert all(labs[1] < -20 for labs in dresses.color_labs)
 
 
 def test_a_new_table_embeds_nothing_and_follows_later_photos(photos, tmp_path):
@@ -130,14 +137,11 @@ def test_a_new_table_embeds_nothing_and_follows_later_photos(photos, tmp_path):
 
 
 def test_the_index_keeps_its_own_weights_and_changes_them_only_when_told(photos, tmp_path):
-    other = shutil.copytree(model_folder("fast"), tmp_path / "other")
-    (other / "model.json").write_text(
-        (other / "model.json").read_text().replace('"fast"', '"mine"')
-    )
+    other = changed_model(tmp_path / "other", name="mine", frame_aspect=0.7)
     looks = Collection.build(photos, tmp_path / "index", model=other)
     shutil.rmtree(other)
     assert looks.search(photos / "red-coat.jpg")[0].name == "red-coat.jpg"
-    with pytest.raises(OutfitError, match="--reembed"):
+    with pytest.raises(OutfitError, match="reembed"):
         looks.add(model="fast")
     away = photos.rename(tmp_path / "away")
     with pytest.raises(OutfitError, match="missing or empty"):
@@ -216,7 +220,7 @@ class Folders(RuleBasedStateMachine):
 
     def touched(self, path):
         snapshot = self.looks.view().snapshot
-        stored = snapshot.value(snapshot.paths().index(str(path)), "modified_ns")
+        stored = snapshot.photos.value(snapshot.paths().index(str(path)), "modified_ns")
         return stored != path.stat().st_mtime_ns
 
     @rule(name=NAMES)

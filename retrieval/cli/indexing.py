@@ -1,21 +1,24 @@
 """`outfit index` and `outfit info`."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from retrieval.cli.console import TerminalProgress, counted, plain, print_json, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
+from retrieval.errors import DamagedFileError
 
 if TYPE_CHECKING:
-    from retrieval.catalogue.report import JoinReport
     from retrieval.ingest.options import SyncReport
+
+_NAMED = 10
 
 
 def index(
     photos: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Argument(help="Folders or photos. Left out: every folder that is already indexed."),
     ] = None,
     index: IndexFolder = DEFAULT_INDEX,
@@ -23,10 +26,15 @@ def index(
         Path | None, Option(help="Your table of fields: CSV, TSV, Excel, Parquet or JSON Lines.")
     ] = None,
     key: Annotated[str | None, Option(help="The table's column that names the photos.")] = None,
+    product: Annotated[
+        str | None, Option(help="The table's column whose rows are one product's variants.")
+    ] = None,
     model: Annotated[
         str | None, Option(help="fast, best or a model folder. Left out: the index's own, or fast.")
     ] = None,
-    reembed: Annotated[bool, Option("--reembed", help="Move the index to --model.")] = False,
+    reembed: Annotated[
+        bool, Option("--reembed", help="Move to --model, and check every file by its content.")
+    ] = False,
     also: Annotated[
         list[str] | None, Option(metavar="SPACE", help="Also store vgg-fc7, or siglip for text.")
     ] = None,
@@ -62,6 +70,7 @@ def index(
         attributes=attributes,
         metadata=metadata,
         key=key,
+        product=product,
         prune=prune,
         device=device,
         ray=ray,
@@ -74,7 +83,7 @@ def index(
 
 
 def info(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> None:
-    """Describe the index, check its files, and list the skipped photos.
+    """Describe the index, check its files, and list the photos skipped or without a garment.
 
     Example: outfit info --json
     """
@@ -82,10 +91,19 @@ def info(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> None:
 
     summary = Collection.open(index).info()
     if as_json:
-        return print_json(summary)
+        print_json(summary)
+    else:
+        _print_summary(summary)
+    if remedies := summary["remedies"]:
+        name, remedy = next(iter(remedies.items()))
+        raise DamagedFileError(index / name, remedy)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
     lines = [
         ("Photos", f"{summary['photos']:,}"),
-        ("Nothing worn", summary["nothing_worn"]),
+        ("People", summary["people"] and f"{summary['people']:,}"),
+        ("Garments", summary["garments"] and f"{summary['garments']:,}"),
         ("Model", "{name} ({fingerprint})".format(**summary["model"])),
         ("Attributes", summary["attributes"]),
         ("Size", f"{summary['bytes'] / 1e6:,.1f} MB"),
@@ -97,10 +115,9 @@ def info(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> None:
             ("Space", f"{name}: {space['dimensions']}-d, {space['search']} search{recall}")
         )
     lines += [("Source", source) for source in summary["sources"]]
+    lines += [("No garment", path) for path in summary["without_garments"]]
     lines += [("Skipped", "{path}: {reason}".format(**entry)) for entry in summary["skipped"]]
-    lines += [
-        ("Damaged", f"{name}: run `outfit index` to repair it") for name in summary["damaged"]
-    ]
+    lines += [("Damaged", f"{name}. {remedy}.") for name, remedy in summary["remedies"].items()]
     for title, value in lines:
         if value:
             print(plain(f"{title:<14}{value}"))
@@ -109,21 +126,14 @@ def info(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> None:
 def _warn(report: "SyncReport") -> None:
     for folder, kept in report.unavailable.items():
         say(f"{folder} is missing or empty; kept its {counted(kept, 'photo')}. --prune drops them.")
-    if report.metadata:
-        _describe_join(report.metadata)
+    if report.passed_over:
+        folders = [f"{path} ({why})" for path, why in report.passed_over.items()]
+        say(f"Passed over {counted(len(folders), 'folder')}: {_first_few(folders)}")
+    if names := [os.path.basename(path) for path in report.without_garments]:
+        say(f"No garment was recognised in {counted(len(names), 'photo')}: {_first_few(names)}")
+    for line in report.metadata.lines() if report.metadata else ():
+        say(line)
 
 
-def _describe_join(join: "JoinReport") -> None:
-    say(f"Metadata: {counted(join.matched, 'photo')} joined by the column '{join.key}'.")
-    for noun, trouble, names in (
-        ("photo", "without a row", [Path(path).name for path in join.photos_without_row]),
-        ("row", "without a photo", join.rows_without_photo),
-        (
-            "ambiguous key",
-            "left out (on several rows, or fitting several photos)",
-            join.ambiguous_keys,
-        ),
-    ):
-        if names:
-            more = ", ... (--json lists all)" if len(names) > 5 else ""
-            say(f"  {counted(len(names), noun)} {trouble}: {', '.join(names[:5])}{more}")
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (", ... (--json lists all)" if len(names) > _NAMED else "")

@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -17,8 +17,9 @@ import ray.data
 from retrieval.errors import OutfitError
 from retrieval.ingest.embedder import Embedder, EmbeddingJob
 from retrieval.parallel import batched
+from retrieval.photos.skipping import Skipped
 from retrieval.photos.walk import PhotoFile
-from retrieval.storage.schema import Record, Skipped
+from retrieval.storage.rows import Record
 
 _PHOTOS_A_TASK = 32
 
@@ -47,7 +48,7 @@ class Worker:
 
 def embed_on_ray(
     job: EmbeddingJob, files: list[PhotoFile], address: str
-) -> Iterator[Record | Skipped]:
+) -> Generator[Record | Skipped, None, None]:
     """A task whose worker dies is run again elsewhere, and yields its results once."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ours = not ray.is_initialized()
@@ -81,7 +82,8 @@ def _embedded(job: EmbeddingJob, files: list[PhotoFile]) -> Iterator[Record | Sk
         path.relative_to(folder.parent).as_posix(): path.read_bytes()
         for folder in (job.model, job.attributes)
         if isinstance(folder, Path)
-        for path in folder.rglob("model.*")
+        for path in folder.rglob("*")
+        if path.is_file()
     }
     unit = "GPU" if job.device == "cuda" else "CPU"
     if not (capacity := int(ray.cluster_resources().get(unit, 0))):

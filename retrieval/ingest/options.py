@@ -3,23 +3,52 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from retrieval.catalogue.report import JoinReport
+from retrieval.errors import OutfitError
 from retrieval.models.config import ModelChoice
-from retrieval.storage.schema import Skipped
+from retrieval.photos.skipping import Skipped
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class SyncOptions(TypedDict, total=False):
     model: ModelChoice | None  # left out, the index keeps its own; a new one gets `fast`
-    reembed: bool  # allow a model other than the index's
+    reembed: bool  # allow a model other than the index's, and trust no file's size and time
     also: str | Sequence[str]  # more spaces
     attributes: ModelChoice | None
-    metadata: str | os.PathLike[str] | None
+    metadata: "str | os.PathLike[str] | DataFrame | None"
     key: str | None
+    product: str | None
     prune: bool  # drop the rows of folders that are missing or empty
     device: str
     ray: str | None
+
+
+def asks_table_only(options: SyncOptions) -> bool:
+    """Given no photos. Such a run reads the table, and looks at no folder."""
+    others = (options.get(name) for name in ("model", "reembed", "also", "attributes", "prune"))
+    return options.get("metadata") is not None and not any(others)
+
+
+def check_options(options: SyncOptions, *, table_only: bool) -> None:
+    """An option that this run would not use is refused."""
+    device = options.get("device", "cpu")
+    if device not in ("cpu", "cuda"):
+        raise OutfitError(f"There is no device '{device}'. Use cpu or cuda.")
+    for name in ("key", "product"):
+        if options.get(name) and options.get("metadata") is None:
+            raise OutfitError(
+                f"--{name} names a column of the --metadata file. Give that file too."
+            )
+    if table_only and (options.get("ray") or device != "cpu"):
+        flag = "--ray" if options.get("ray") else "--device"
+        raise OutfitError(
+            f"--metadata alone embeds nothing, so {flag} has no use. Leave it out, or name the "
+            "photos too."
+        )
 
 
 @dataclass
@@ -29,8 +58,10 @@ class SyncReport:
     reused: int = 0  # renamed, copied or touched, and so not embedded again
     removed: int = 0
     skipped: list[Skipped] = field(default_factory=list)
+    without_garments: list[str] = field(default_factory=list)  # of the photos embedded
     unavailable: dict[str, int] = field(default_factory=dict)  # a folder, and the rows kept for it
-    damaged: list[str] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)  # a folder, and what it holds
+    damaged: list[str] = field(default_factory=list)  # the files that this run repaired
     metadata: JoinReport | None = None
 
     @property

@@ -1,258 +1,179 @@
 """Bringing the index up to date with its folders."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
+from msgspec.structs import replace
 
 from retrieval.catalogue import join as catalogue
+from retrieval.catalogue.join import GivenTable
 from retrieval.catalogue.report import JoinReport
-from retrieval.errors import OutfitError, needs_extra
+from retrieval.errors import DamagedFileError, OutfitError
 from retrieval.files import printable
-from retrieval.ingest.embedder import Embedder, EmbeddingJob
-from retrieval.ingest.models import choose_models, stored_attributes
-from retrieval.ingest.options import SyncOptions, SyncReport
-from retrieval.ingest.plan import Plan, is_within, make_plan
-from retrieval.loopback import is_loopback
-from retrieval.photos.walk import PhotoFile, walk_photos
+from retrieval.ingest import move, scopes
+from retrieval.ingest.apply import Applier, forget_departed
+from retrieval.ingest.models import add_extras, choose_parser
+from retrieval.ingest.options import SyncOptions, SyncReport, asks_table_only, check_options
+from retrieval.ingest.paths import PathLike, absolute, is_within
+from retrieval.ingest.places import Places
+from retrieval.ingest.plan import Listing, Planner, list_photos
+from retrieval.ingest.repair import drop_damaged
+from retrieval.parsing.parser import Parser
 from retrieval.progress import Progress
-from retrieval.storage import vector_files
-from retrieval.storage.manifest import MANIFEST_FILE
-from retrieval.storage.schema import PLACE_SCHEMA, Record, Skipped, content_table, place_fields
-from retrieval.storage.snapshot import Snapshot, stored_parser
-from retrieval.storage.writer import SEGMENT_ROWS, Store, writing
-
-COMMIT_SECONDS = 15
-_COMMIT_ROWS = 2_048
-
-PathLike = str | os.PathLike[str]
+from retrieval.storage import faiss_files
+from retrieval.storage.health import TABLE_REMEDY
+from retrieval.storage.manifest_file import MANIFEST_FILE, holds_index, no_index
+from retrieval.storage.snapshot import Snapshot
+from retrieval.storage.writer import Store, writing
 
 
 def sync(
     folder: Path, photos: Sequence[PathLike], options: SyncOptions, progress: Progress
 ) -> SyncReport:
     """With no `photos`, every folder that the index knows is brought up to date."""
-    scopes = [_absolute(path) for path in photos]
-    metadata, key, prune = options.get("metadata"), options.get("key"), options.get("prune", False)
-    if key and not metadata:
-        raise OutfitError("--key names a column of the --metadata file. Give that file too.")
-    table = catalogue.read_catalogue(Path(metadata), key) if metadata else None
-    _check_scopes(folder, scopes)
+    named = scopes.as_on_disk(map(absolute, photos))
+    table_only = not named and asks_table_only(options)
+    check_options(options, table_only=table_only)
+    table = None
+    if (metadata := options.get("metadata")) is not None:
+        table = catalogue.read_catalogue(metadata, options.get("key"), options.get("product"))
+    if not holds_index(folder):  # refuse before anything is created
+        if not named:
+            raise no_index(folder)
+        scopes.check_named(named, None)
     with writing(folder) as store:
-        report = SyncReport()
-        before = store.snapshot() if store.exists else None
-        moving = choose_models(store, options)
-        report.damaged = _drop_damaged(store, progress)
-        if before is not None and (
-            moving or report.damaged or not scopes or _asks_more(store, before)
-        ):
-            scopes = [*scopes, *_known_scopes(before)]
-        for scope in filter(os.path.exists, scopes):
-            if os.path.isdir(scope):  # also inside a known one: it may be a drive of its own
-                store.add_source(scope, whole=True)
-            elif not is_within(scope, {s.path for s in store.manifest.sources if s.whole}):
-                store.add_source(os.path.dirname(scope), whole=False)
-        snapshot = store.snapshot()
-        plan = make_plan(snapshot, list(dict.fromkeys(scopes)), prune, progress)
-        if before is not None and moving and not prune:
-            _check_nothing_is_lost(before, scopes, progress)
-        if table:
-            table = catalogue.with_key(table, [*snapshot.paths(), *plan.found])
-        _carry_out(plan, store, snapshot, options, report, progress)
-        kept = [s for s in snapshot.skipped() if not is_within(s.path, set(scopes))]
-        store.set_skipped([*kept, *report.skipped])
+        report = SyncReport(damaged=[MANIFEST_FILE] if store.restored else [])
+        if store.restored:
+            progress.note(f"{folder / MANIFEST_FILE} was damaged, and is restored from its backup.")
+        if not table_only:
+            table = _Sync(store, options, report, progress).run(named, table)
+        elif table:
+            table = catalogue.with_key(table, store.snapshot().paths(), store.snapshot())
         report.metadata = settle(store, table, progress)
         report.photos = len(store.snapshot())
+        _mention_what_is_left(store, progress)
         return report
 
 
-def remove(folder: Path, photos: Sequence[PathLike], progress: Progress) -> int:
-    """Drop the rows of these photos, or of all under these folders. Returns how many."""
-    scopes = {_absolute(path) for path in photos}
-    Snapshot.open(folder)
-    with writing(folder) as store:
-        snapshot = store.snapshot()
-        rows = snapshot.rows[np.array([is_within(p, scopes) for p in snapshot.paths()], bool)]
-        store.drop(rows)
-        store.set_skipped([s for s in snapshot.skipped() if not is_within(s.path, scopes)])
-        sources = store.manifest.sources
-        store.change(
-            sources=[replace(s, whole=s.whole and not is_within(s.path, scopes)) for s in sources]
-        )
-        settle(store, None, progress)
-        return len(rows)
-
-
-def _absolute(path: PathLike) -> str:
-    """Two ways to one folder are one source. A file keeps its name, even if it is a link."""
-    given = Path(path).expanduser()
-    return str(given.resolve() if given.is_dir() else given.parent.resolve() / given.name)
-
-
-def _check_scopes(folder: Path, scopes: list[str]) -> None:
-    """Refuse a mistyped path before anything is created."""
-    indexed = (folder / MANIFEST_FILE).exists()
-    sources = {s.path for s in Snapshot.open(folder).sources} if indexed or not scopes else set()
-    for scope in scopes:
-        if not os.path.exists(scope) and not is_within(scope, sources):
-            raise OutfitError(
-                f"{printable(scope)} does not exist. Name a folder of photos, or a photo."
-            )
-    if not indexed and not any(any(walk_photos(Path(scope))) for scope in scopes):
-        raise OutfitError(
-            f"There are no photos in {printable(', '.join(scopes))}. Name a folder with JPEG, PNG, "
-            "WebP, AVIF, HEIC, TIFF, BMP or GIF files."
-        )
-
-
-def _asks_more(store: Store, before: Snapshot) -> bool:
-    """A new space or attribute model concerns every photo, not only the folder named with it."""
-    now, earlier = store.manifest, before.manifest
-    return now.spaces != earlier.spaces or now.attributes != earlier.attributes
-
-
-def _known_scopes(snapshot: Snapshot) -> list[str]:
-    whole = [source.path for source in snapshot.sources if source.whole]
-    singles = [entry.path for entry in snapshot.skipped()]
-    if len(whole) < len(snapshot.sources):
-        readable = (s for s in snapshot.manifest.segments if snapshot.intact(s.file))
-        singles += [path for segment in readable for path in snapshot.paths_in(segment)]
-    folders = set(whole)
-    return whole + [path for path in singles if not is_within(path, folders)]
-
-
-def _check_nothing_is_lost(before: Snapshot, scopes: list[str], progress: Progress) -> None:
-    sound = [segment for segment in before.manifest.segments if before.intact(segment.file)]
-    earlier = Snapshot(before.folder, replace(before.manifest, segments=sound))
-    if away := make_plan(earlier, scopes, False, progress).unavailable:
-        raise OutfitError(
-            f"{printable(next(iter(away)))} is missing or empty, so its photos cannot be embedded "
-            "with the new model. Connect it, or add --prune to go on without it."
-        )
-
-
-def _drop_damaged(store: Store, progress: Progress) -> list[str]:
-    snapshot, segments = store.snapshot(), store.manifest.segments
-    damaged = [segment.file.name for segment in segments if not snapshot.intact(segment.file)]
-    for name in damaged:
-        progress.note(f"{store.folder / name} is damaged. Its photos will be embedded again.")
-    if damaged:
-        sound = [segment for segment in segments if segment.file.name not in damaged]
-        store.change(segments=sound, revision=store.manifest.revision + 1)
-    return damaged
-
-
-def _carry_out(
-    plan: Plan,
-    store: Store,
-    snapshot: Snapshot,
-    options: SyncOptions,
-    report: SyncReport,
-    progress: Progress,
-) -> None:
-    report.unavailable, report.skipped = plan.unavailable, list(plan.unlistable)
-    report.reused, report.removed = len(plan.to_reuse), len(plan.gone) - plan.moved
-    results = _embedded(plan.to_embed, store, options)  # refuses a bad device before any change
-    _note_witnesses(store, plan)
-    # Renames are one commit with the rows that they replace, so no photo is ever missing.
-    for segment, group in groupby(sorted(plan.to_reuse), lambda pair: snapshot.locate(pair[0])[0]):
-        positions, files = zip(*group, strict=True)
-        content = snapshot.read(segment).drop_columns(["row", *PLACE_SCHEMA.names])
-        offsets = [snapshot.locate(position)[1] for position in positions]
-        for start in range(0, len(files), SEGMENT_ROWS):
-            part = slice(start, start + SEGMENT_ROWS)
-            _append(store, files[part], content.take(offsets[part]))
-    replaced = (plan.outdated.get(file.path) for _, file in plan.to_reuse)
-    store.drop([*plan.gone, *(row for row in replaced if row is not None)])
-    store.commit()
-    for batch in _commit_batches(progress.track(results, "Embedding", len(plan.to_embed))):
-        records = [result for result in batch if isinstance(result, Record)]
-        skipped = [result for result in batch if isinstance(result, Skipped)]
-        for entry in skipped:
-            progress.note(f"Skipped {printable(entry.path)}: {entry.reason}")
-        paths = [record.file.path for record in records] + [entry.path for entry in skipped]
-        store.drop([plan.outdated[path] for path in paths if path in plan.outdated])
-        if records:
-            _append(store, [record.file for record in records], content_table(records))
-        store.compact()
-        store.commit()
-        report.embedded += len(records)
-        report.skipped += skipped
-
-
-def _embedded(
-    files: list[PhotoFile], store: Store, options: SyncOptions
-) -> Iterable[Record | Skipped]:
-    manifest, home = store.manifest, store.folder.resolve()
-    attributes = stored_attributes(store)
-    job = EmbeddingJob(
-        home / manifest.model.folder,
-        tuple(manifest.spaces),
-        attributes,
-        options.get("device", "cpu"),
-    )
-    if not files:
-        return []
-    stored_parser(store.folder, manifest.model)
-    if address := options.get("ray"):
-        if address == "local" or is_loopback(address.rpartition(":")[0]):
-            # Read at import, on every system. Without it Ray swaps loopback for a public address.
-            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-        with needs_extra("ray"):
-            from retrieval.ingest.cluster import embed_on_ray
-        return embed_on_ray(job, files, address)
-    return Embedder(job).stream(files)
-
-
-def _commit_batches(results: Iterator[Record | Skipped]) -> Iterator[list[Record | Skipped]]:
-    """What has gathered is also handed over on Ctrl-C, before the interrupt goes on."""
-    batch: list[Record | Skipped] = []
-    since = time.monotonic()
-    try:
-        for result in results:
-            batch.append(result)
-            if len(batch) >= _COMMIT_ROWS or time.monotonic() - since > COMMIT_SECONDS:
-                yield batch
-                batch, since = [], time.monotonic()
-    except KeyboardInterrupt:
-        yield batch
-        raise
-    yield batch
-
-
-def _append(store: Store, files: Sequence[PhotoFile], content: pa.Table) -> None:
-    places = [place_fields(*store.source_of(file.path), file) for file in files]
-    table = pa.Table.from_pylist(places, PLACE_SCHEMA)
-    for name in content.column_names:
-        table = table.append_column(name, content[name])
-    store.append(table, list(store.manifest.spaces), store.manifest.attribute_fingerprint)
-
-
-def _note_witnesses(store: Store, plan: Plan) -> None:
-    sources = []
-    for source in store.manifest.sources:
-        prefix = source.path.rstrip(os.sep) + os.sep
-        file = next((f for f in plan.found.values() if f.size and f.path.startswith(prefix)), None)
-        sources.append(
-            replace(source, witness=(file.path[len(prefix) :], file.size)) if file else source
-        )
-    store.change(sources=sources)
-
-
-def settle(
-    store: Store, table: catalogue.Catalogue | None, progress: Progress
-) -> JoinReport | None:
+def settle(store: Store, table: GivenTable | None, progress: Progress) -> JoinReport | None:
     """Everything that is derived from the rows, then the last commit."""
     store.compact()
-    joined = catalogue.relink(store, table, progress)
-    snapshot = store.snapshot()
-    store.change(
-        vectors={s: vector_files.refreshed(snapshot, s, store.put) for s in store.manifest.spaces}
-    )
+    joined, snapshot = catalogue.relink(store, table, progress), store.snapshot()
+    spaces = {
+        name: replace(space, faiss=faiss_files.refreshed(snapshot, name, store.files.put))
+        for name, space in snapshot.spaces.items()
+    }
+    store.change(spaces=spaces)
     store.finish()
     return joined
+
+
+class _Sync:
+    def __init__(
+        self, store: Store, options: SyncOptions, report: SyncReport, progress: Progress
+    ) -> None:
+        self._store, self._options, self._report, self._progress = store, options, report, progress
+        self._prune = options.get("prune", False)
+        self._places = Places.load(store.snapshot()) if store.exists else Places()
+
+    def run(self, named: list[str], table: GivenTable | None) -> GivenTable | None:
+        """Brings the rows up to date. Returns the table with its key chosen."""
+        store, options = self._store, self._options
+        if store.exists:
+            scopes.check_named(named, store.snapshot())
+        next_parser = choose_parser(store, options)
+        self._report.damaged += drop_damaged(store, self._progress)
+        # A new model or space concerns every photo, not only those named with it.
+        concerns_all = next_parser is not None or add_extras(store, options)
+        listing = self._listing(named, concerns_all or bool(self._report.damaged), next_parser)
+        if table:
+            paths = list(dict.fromkeys([*store.snapshot().paths(), *listing.found]))
+            table = catalogue.with_key(table, paths, store.snapshot())
+        earlier = None
+        if next_parser:
+            earlier = self._begin_move(next_parser, listing)
+            add_extras(store, options)
+        self._update_rows(listing, earlier)
+        return table
+
+    def _listing(self, named: list[str], everything: bool, next_parser: Parser | None) -> Listing:
+        store, places = self._store, self._places
+        known = scopes.known_scopes(store.snapshot(), places) if everything or not named else []
+        spelled = scopes.as_on_disk(known)
+        scopes.add_sources(store, [*named, *spelled])
+        staged = move.resumable(store, next_parser) if next_parser else None
+        listing = list_photos(
+            [*named, *spelled], set(staged.removed if staged else ()) - set(named)
+        )
+        listing.scopes.update(known)
+        places.named = (places.named - listing.found.keys()) | listing.named
+        self._report.passed_over = listing.notes.passed_over
+        self._report.skipped += listing.unlistable
+        return listing
+
+    def _begin_move(self, parser: Parser, listing: Listing) -> Snapshot:
+        """Returns the live index, which stays as it is until the move is finished."""
+        store = self._store
+        plan = Planner(store.snapshot(), listing, self._places, self._progress).plan(
+            prune=self._prune
+        )
+        if plan.unavailable:
+            raise OutfitError(
+                f"{printable(next(iter(plan.unavailable)))} is missing or empty, so its photos "
+                "cannot be embedded with the new model. Connect it, or add --prune to go on "
+                "without it."
+            )
+        forget_departed(store.snapshot(), plan)
+        self._places.save(store)
+        store.commit()  # both manifests then number the sources alike
+        live = store.snapshot()
+        move.begin_move(store, parser, listing.found, self._progress)
+        return live
+
+    def _update_rows(self, listing: Listing, earlier: Snapshot | None) -> None:
+        store, places, report, found = self._store, self._places, self._report, listing.found
+        skipped = [s for s in store.snapshot().skipped() if not is_within(s.path, listing.scopes)]
+        planner = Planner(store.snapshot(), listing, places, self._progress)
+        plan = planner.plan(prune=self._prune, verify=self._options.get("reembed", False))
+        scopes.note_anchor_files(store, found.values())
+        places.note_folders(found.values(), {source.path for source in store.manifest.sources})
+        places.save(store)
+        applier = Applier(store, self._options, report, self._progress)
+        applier.carry_out(plan, hub_spaces=earlier is None)
+        if earlier is not None:
+            move.copy_hub_vectors(store, earlier)
+        filled = applier.fill_hub_spaces(found)
+        report.embedded += filled if earlier is None else 0  # a move has counted them already
+        places.note_checked(found.values(), plan.partly_seen)
+        places.forget(plan.moved_folders | self._vanished(planner, listing))
+        store.set_skipped([*skipped, *report.skipped])
+        scopes.forget_idle_sources(store, places, plan.moved_folders | _respelled(store))
+        places.save(store)
+
+    def _vanished(self, planner: Planner, listing: Listing) -> set[str]:
+        """The remembered folders and photos that this sync has seen to be gone."""
+        remembered = (*self._places.named, *self._places.folders)
+        return {
+            path
+            for path in remembered
+            if is_within(path, listing.scopes)
+            and not (os.path.isdir(path) or path in listing.found or planner.reach.has_file(path))
+            and (self._prune or not planner.reach.unavailable(path))
+        }
+
+
+def _respelled(store: Store) -> set[str]:
+    paths = [source.path for source in store.manifest.sources if source.kind == "folder"]
+    return set(paths) - set(scopes.as_on_disk(paths))
+
+
+def _mention_what_is_left(store: Store, progress: Progress) -> None:
+    if store.staged():
+        progress.note(
+            "A move to another model is unfinished. `outfit index --reembed` goes on with it."
+        )
+    snapshot, stored = store.snapshot(), store.manifest.catalogue
+    for file in stored.tables.values() if stored else ():
+        if not snapshot.intact(file):
+            raise DamagedFileError(store.folder / file.name, TABLE_REMEDY)

@@ -86,7 +86,7 @@ class Searcher:
         return ShopResults(results, [*request.notes, *notes])
 
     def _request(self, verb: Verb, options: Mapping[str, Any], photos: int, k: int) -> Request:
-        self.view.check_sizes()
+        self.view.snapshot.check_sizes()
         request = read_request(self.view, verb, options, photos, k)
         for note in request.notes:
             warnings.warn(note, SearchWarning, stacklevel=5)

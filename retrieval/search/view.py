@@ -48,15 +48,18 @@ class View:
         self.masks = Recent(16)  # for the ranking of single garments
         self._allowed = Recent(8)
         self._searches: dict[str, VectorSearch] = {}
-        self._inherited: dict[str, VectorSearch] = (
-            earlier._inherited | earlier._searches if earlier else {}
-        )
+        # Any other would keep deleted files open.
+        self._inherited: dict[str, VectorSearch] = {
+            space: search
+            for space, search in (earlier._inherited | earlier._searches if earlier else {}).items()
+            if search.has_files_of(snapshot.spaces.get(space))
+        }
         self._lock = threading.Lock()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         model = self.snapshot.manifest.model
-        return Vocabulary(model.labels, getattr(model, "tags", {}))
+        return Vocabulary(model.labels, model.tags)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -116,13 +119,10 @@ class View:
             return self._searches[space]
 
     def looks_at(self, positions: np.ndarray) -> np.ndarray:
-        return self.snapshot.vectors_at(LOOK_SPACE, positions)
+        return self.vectors(LOOK_SPACE).vectors(positions)
 
     def check_sizes(self) -> None:
-        """A missing or cut segment is named at once, even if this search would not touch it."""
-        for segment in self.snapshot.manifest.segments:
-            if not self.snapshot.has_its_size(segment.file):
-                raise DamagedFileError(self.snapshot.folder / segment.file.name)
+        self.snapshot.check_sizes()
 
     def hit(self, photo: int) -> Hit:
         """A photo by its most prominent person."""

@@ -1,67 +1,91 @@
-"""The one file that says which other files make up the index. index/README.md has the format."""
+"""What an index consists of at one commit. index/README.md describes the format."""
 
-import json
 import os
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
-from retrieval.errors import NoIndexError, OutfitError
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-INDEX_FORMAT = 1
-KIND = "outfit-search index"
-MANIFEST_FILE = "manifest.json"
-NEXT_MANIFEST_FILE = "manifest.next.json"  # an unfinished move to another model
+from retrieval.errors import NoIndexError as NoIndexError
+
+INDEX_FORMAT = 2
+
+SourceKind = Literal["folder", "feed", "bucket"]
 
 
-@dataclass(frozen=True)
-class StoredFile:
+class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class StoredFile(_Entry, frozen=True):
     name: str
     size: int
     crc32: int
 
 
-@dataclass(frozen=True)
-class Segment:
+class Part(_Entry, frozen=True):
+    """A segment's rows of one table."""
+
+    file: StoredFile
+    rows: int | None  # None if only the file can tell
+
+
+class Segment(_Entry, frozen=True):
+    """Some photos with all their people, garments and tags."""
+
+    tables: dict[str, Part]
+    attributes: str | None  # the fingerprint of the attribute model that saw these photos
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return list(dict.fromkeys(part.file for part in self.tables.values()))
+
+
+class VectorFile(_Entry, frozen=True):
+    """Vectors in the order of their row numbers, all of which lie within these bounds."""
+
     file: StoredFile
     rows: int
-    spaces: list[str] = field(hash=False)
-    attributes: str | None = None  # the fingerprint of the attribute model that saw these rows
+    from_row: int
+    below_row: int
 
 
-@dataclass(frozen=True)
-class VectorFiles:
-    files: list[StoredFile] = field(hash=False)
-    below_row: int  # later rows are searched from their segments
+class FaissFiles(_Entry, frozen=True):
+    files: list[StoredFile]
+    below_row: int  # later rows are searched from Parquet
     rows: int
     probes: int | None = None  # None when the search is exact
     recall: float = 1.0
 
 
-@dataclass(frozen=True)
-class Space:
-    table: str  # whose rows have these vectors
+class Space(_Entry, frozen=True):
+    """Vectors for the rows of one table."""
+
+    table: Annotated[str, Meta(pattern="^(photos|people|garments)$")]
     dims: int
-    fingerprint: str  # of the weights that made them
+    fingerprint: str  # of the weights that made them, and no others
+    vectors: tuple[VectorFile, ...] = ()
+    faiss: FaissFiles | None = None
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(_Entry, frozen=True):
+    number: int  # what its photos' rows refer to; never used again
     path: str
     whole: bool  # False when only single photos of this folder were named
-    witness: tuple[str, int] | None = None  # a photo's path and size, to know the folder again
+    kind: SourceKind = "folder"
+    anchor_file: tuple[str, int] | None = None  # a photo's path and size, to know the folder again
 
 
-@dataclass(frozen=True)
-class StoredModel:
+class StoredModel(_Entry, frozen=True):
     name: str
-    fingerprint: str
+    fingerprint: str  # of all its files
     folder: str  # empty for a built-in model without weights
     labels: list[str]
+    tags: dict[str, list[str]] = {}
 
 
-@dataclass(frozen=True)
-class StoredCatalogue:
+class StoredCatalogue(_Entry, frozen=True):
     """The user's table. Only the catalogue package knows what its parts mean."""
 
     tables: dict[str, StoredFile]
@@ -70,113 +94,60 @@ class StoredCatalogue:
     linked_at: int  # the manifest's `revision` when `links` was computed
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(_Entry, frozen=True):
     token: str  # in the name of every file that this index made
     home: str  # where the index lay when it was last written
     model: StoredModel
-    spaces: dict[str, int]  # each space's dimensions
-    networks: dict[str, str] = field(default_factory=dict)  # hub repository to SHA-256
-    sources: list[Source] = field(default_factory=list)
-    segments: list[Segment] = field(default_factory=list)
-    vectors: dict[str, VectorFiles] = field(default_factory=dict)
+    spaces: dict[str, Space]
+    networks: dict[str, str] = {}  # hub repository to SHA-256
+    sources: list[Source] = []
+    segments: list[Segment] = []
     skipped: StoredFile | None = None
+    places: StoredFile | None = None  # what sync remembers of folders and single photos
     catalogue: StoredCatalogue | None = None
     attributes: StoredModel | None = None
-    next_row: int = 0
+    next_rows: dict[str, int] = {}  # by table
+    next_source: int = 0
     revision: int = 0  # rises whenever rows come or go
+    removed: list[str] = []  # paths taken out while a move to another model is unfinished
 
     @property
     def attribute_fingerprint(self) -> str | None:
         return self.attributes.fingerprint if self.attributes else None
 
-    def to_bytes(self) -> bytes:
-        return json.dumps({"kind": KIND, "format": INDEX_FORMAT, **asdict(self)}, indent=1).encode()
+    def row_files(self) -> list[StoredFile]:
+        """The files that hold what the models computed, and so cannot be derived."""
+        files = [file for segment in self.segments for file in segment.files]
+        files += [part.file for space in self.spaces.values() for part in space.vectors]
+        return list(dict.fromkeys(files))
 
     def files(self) -> list[StoredFile]:
-        files = [part.file for part in self.segments]
-        files += [file for space in self.vectors.values() for file in space.files]
-        files += [self.skipped] if self.skipped else []
+        files = self.row_files()
+        files += [f for space in self.spaces.values() if space.faiss for f in space.faiss.files]
+        files += filter(None, (self.skipped, self.places))
         files += [*self.catalogue.tables.values(), self.catalogue.links] if self.catalogue else []
         return files
 
-    def file_names(self) -> set[str]:
-        models = {model.folder for model in (self.model, self.attributes) if model and model.folder}
-        return {file.name for file in self.files()} | models
+    def model_folders(self) -> list[str]:
+        return [model.folder for model in (self.model, self.attributes) if model and model.folder]
 
-    def located_sources(self, folder: Path) -> list[Source]:
-        """The sources as they lie now: one that moved along with the index is followed."""
-        here = str(folder.resolve())
-        return [s if here == self.home else _followed(s, self.home, here) for s in self.sources]
+    def file_names(self) -> set[str]:
+        return {*(file.name for file in self.files()), *self.model_folders()}
+
+    def located(self, folder: Path) -> "Manifest":
+        """For the index as it lies now: a source that moved along with it is followed."""
+        if (here := str(folder.resolve())) == self.home:
+            return self
+        sources = [_followed(source, self.home, here) for source in self.sources]
+        return replace(self, home=here, sources=sources)
 
 
 def _followed(source: Source, old_home: str, new_home: str) -> Source:
+    if source.anchor_file is None:
+        return source
+    name, size = source.anchor_file
     try:
         beside = os.path.normpath(os.path.join(new_home, os.path.relpath(source.path, old_home)))
-        if source.witness and os.path.getsize(Path(beside, source.witness[0])) == source.witness[1]:
-            return Source(beside, source.whole, source.witness)
+        return replace(source, path=beside) if Path(beside, name).stat().st_size == size else source
     except (OSError, ValueError):  # not there, or on another drive
-        pass
-    return source
-
-
-def read_manifest_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        raise NoIndexError(
-            f"There is no index in {path.parent}. Make one with: outfit index PHOTOS, "
-            "or name another with --index."
-        ) from None
-
-
-def parse_manifest(content: bytes, path: Path) -> Manifest:
-    try:
-        fields = json.loads(content)
-        if fields.pop("kind") != KIND:
-            raise ValueError
-        if (version := fields.pop("format")) > INDEX_FORMAT:
-            raise OutfitError(
-                f"{path.parent} is an index of format {version}, and this outfit-search reads up "
-                f"to format {INDEX_FORMAT}. Upgrade outfit-search."
-            )
-        return _from_fields(fields)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise OutfitError(
-            f"{path} is damaged, or is not outfit-search's. Restore it from a backup, "
-            "or index into another folder with --index."
-        ) from error
-
-
-def _from_fields(fields: dict[str, Any]) -> Manifest:
-    def with_files(entry: dict[str, Any]) -> dict[str, Any]:
-        return entry | {key: StoredFile(**entry[key]) for key in ("file", "links") if key in entry}
-
-    nested: dict[str, Any] = {
-        "model": StoredModel(**fields["model"]),
-        "attributes": fields["attributes"] and StoredModel(**fields["attributes"]),
-        "sources": [
-            Source(s["path"], s["whole"], s["witness"] and tuple(s["witness"]))
-            for s in fields["sources"]
-        ],
-        "segments": [Segment(**with_files(entry)) for entry in fields["segments"]],
-        "vectors": {
-            name: VectorFiles(**entry | {"files": [StoredFile(**file) for file in entry["files"]]})
-            for name, entry in fields["vectors"].items()
-        },
-        "skipped": fields["skipped"] and StoredFile(**fields["skipped"]),
-        "catalogue": fields["catalogue"] and _catalogue(with_files(fields["catalogue"])),
-    }
-    manifest = Manifest(**fields | nested)
-    if any(Path(name).name != name for name in manifest.file_names()):
-        raise ValueError("a file outside the index")
-    return manifest
-
-
-def _catalogue(fields: dict[str, Any]) -> StoredCatalogue:
-    if "file" in fields:
-        tables, settings = {"metadata": fields["file"]}, {"key": fields["key"]}
-    else:
-        tables = {name: StoredFile(**file) for name, file in fields["tables"].items()}
-        settings = fields["settings"]
-    return StoredCatalogue(tables, settings, fields["links"], fields["linked_at"])
+        return source

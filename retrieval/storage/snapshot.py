@@ -1,192 +1,145 @@
 """One committed state of the index. It stays readable whatever writers do afterwards."""
 
 import json
-import mmap
 import os
-import threading
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from retrieval.errors import DamagedFileError, OutfitError
+from retrieval.errors import DamagedFileError
 from retrieval.parsing.colors import Color
-from retrieval.parsing.outfit import Attribute, Garment
-from retrieval.parsing.parser import Parser
+from retrieval.parsing.outfit import APPEARANCE_DIMS, Attribute, Garment
+from retrieval.photos.addresses import is_address
 from retrieval.photos.box import Box
-from retrieval.storage import migrations
-from retrieval.storage.arrays import as_numpy, whole
-from retrieval.storage.manifest import (
-    MANIFEST_FILE,
-    Manifest,
-    Segment,
-    Space,
-    StoredFile,
-    StoredModel,
-    parse_manifest,
-    read_manifest_bytes,
-)
+from retrieval.photos.skipping import Skipped
+from retrieval.storage.arrays import as_numpy
+from retrieval.storage.manifest import Manifest, StoredFile
+from retrieval.storage.manifest_file import MANIFEST_FILE, decoded, read_stamp
+from retrieval.storage.reader import Reader, check_no_links
 from retrieval.storage.schema import (
     COLOR_COLUMNS,
     GARMENTS,
+    LOOK_SPACE,
+    PATH_COLUMNS,
     PEOPLE,
     PHOTOS,
     TAGS,
-    Skipped,
-    full_path,
-    vector_column,
+    ForeignIndexError,
+    has_parent_steps,
 )
 from retrieval.storage.table import Table
 
-_PATH_COLUMNS = ["source", "path", "path_bytes"]
-
 
 class Snapshot:
-    """Rows are addressed by position, from 0 to `len`; their `row` numbers rise with it."""
+    """Each table is addressed by position, and a space by the positions of its table."""
 
-    def __init__(self, folder: Path, manifest: Manifest, stamp: bytes = b"") -> None:
-        self.folder, self.manifest, self.stamp = folder, manifest, stamp
-        self.sources = manifest.located_sources(folder)
-        self.starts = np.cumsum([0, *(segment.rows for segment in manifest.segments)])
-        # Open files outlive their deletion by a writer.
-        self._files = {file.name: _opened(folder / file.name) for file in manifest.files()}
-        self._columns: dict[tuple[str, str], pa.Array] = {}
-        self._lock = threading.Lock()
-        parts = _Parts(self)
-        self.photos = Table(PHOTOS, parts)
-        self.people = Table(PEOPLE, parts, self.photos)
-        self.garments = Table(GARMENTS, parts, self.people)
-        self.tags = Table(TAGS, parts, self.garments)
+    def __init__(self, reader: Reader, manifest: Manifest, stamp: bytes = b"") -> None:
+        self.reader, self.folder, self.manifest, self.stamp = reader, reader.folder, manifest, stamp
+        self.sources, self.spaces = manifest.sources, manifest.spaces
+        self._sources = {source.number: source for source in self.sources}
+        self.photos = Table(PHOTOS, reader, manifest.segments)
+        self.people = Table(PEOPLE, reader, manifest.segments, self.photos)
+        self.garments = Table(GARMENTS, reader, manifest.segments, self.people)
+        self.tags = Table(TAGS, reader, manifest.segments, self.garments)
         self.tables = {t.name: t for t in (self.photos, self.people, self.garments, self.tags)}
-        self.spaces = {
-            name: Space(PEOPLE if name == "outfit" else PHOTOS, dims, "")
-            for name, dims in manifest.spaces.items()
-        }
 
     @classmethod
     def open(cls, folder: Path, known: "Snapshot | None" = None) -> "Snapshot":
-        """The latest commit. `known` is returned if it is still that, or lends its caches."""
+        """The latest commit. `known` is returned if it is still that, or lends what it has read."""
         path = folder / MANIFEST_FILE
-        stamp = read_manifest_bytes(path)
+        stamp = read_stamp(path)
         while known is None or known.stamp != stamp:
-            opened = cls(folder, parse_manifest(stamp, path), stamp)
-            if known is not None:
-                cached = known._columns.copy().items()
-                opened._columns = {key: value for key, value in cached if key[0] in opened._files}
-            known, stamp = opened, read_manifest_bytes(path)  # a commit in between: go again
+            manifest = decoded(stamp, path).located(folder)
+            check_no_links(folder, manifest)
+            reader = (known.reader if known is not None else Reader(folder)).following(
+                manifest, hold=True
+            )
+            known, stamp = cls(reader, manifest, stamp), read_stamp(path)  # a commit in between?
         return known
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return len(self.photos)
 
-    @cached_property
-    def rows(self) -> np.ndarray:
-        return self.numbers("row", np.int64)
-
-    def numbers(self, name: str, dtype: type) -> np.ndarray:
-        parts = [as_numpy(self.read(s, [name])[name]) for s in self.manifest.segments]
-        return np.concatenate([np.empty(0, dtype), *parts])
-
-    def has_its_size(self, file: StoredFile) -> bool:
-        return (opened := self._files[file.name]) is not None and opened.size() == file.size
+    def check_sizes(self) -> None:
+        """Name a missing or cut file at once, even if the search at hand would not touch it."""
+        for file in self.manifest.row_files():
+            if not self.reader.has_its_size(file):
+                raise DamagedFileError(self.folder / file.name)
 
     def intact(self, file: StoredFile) -> bool:
-        if (opened := self._files[file.name]) is None or not self.has_its_size(file):
-            return False
-        crc32, chunk = 0, 1 << 22
-        for start in range(0, file.size, chunk):
-            crc32 = zlib.crc32(opened.read_at(min(chunk, file.size - start), start), crc32)
-        return crc32 == file.crc32
-
-    def mapped(self, file: StoredFile) -> mmap.mmap | None:
-        """The file in memory, or None if it is damaged."""
-        opened = self._files[file.name]
-        if opened is None or not self.intact(file):
-            return None
-        return mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+        return self.reader.intact(file)
 
     def table(self, file: StoredFile, columns: list[str] | None = None) -> pa.Table:
-        try:
-            if (opened := self._files[file.name]) is None:
-                raise FileNotFoundError
-            parquet = pq.ParquetFile(opened, page_checksum_verification=True)
-            return parquet.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
-            raise DamagedFileError(self.folder / file.name) from error
+        return self.reader.table(file, columns)
 
-    def read(self, segment: Segment, columns: list[str] | None = None) -> pa.Table:
-        table = self.table(segment.file, columns)
-        if len(table) != segment.rows or (columns and not table.num_columns):
-            raise DamagedFileError(self.folder / segment.file.name)
-        return table
-
-    def column(self, segment: Segment, name: str) -> pa.Array:
-        """One column, or one dotted path into a nested one, kept in memory once read."""
-        key = (segment.file.name, name)
-        with self._lock:
-            if key not in self._columns:
-                self._columns[key] = self.read(segment, name.split(",")).column(0).combine_chunks()
-            return self._columns[key]
-
-    def locate(self, position: int) -> tuple[Segment, int]:
-        number = int(self.starts.searchsorted(position, "right")) - 1
-        return self.manifest.segments[number], position - int(self.starts[number])
-
-    def value(self, position: int, name: str) -> Any:
-        segment, offset = self.locate(position)
-        return self.column(segment, name)[offset].as_py()
-
-    def whole_row(self, position: int) -> dict[str, Any]:
-        """Every column of one row. It reads a part of the file, and keeps nothing."""
-        segment, offset = self.locate(position)
-        try:
-            parquet = pq.ParquetFile(
-                self._files[segment.file.name], page_checksum_verification=True
-            )
-            group, offset = divmod(offset, parquet.metadata.row_group(0).num_rows)
-            return dict(parquet.read_row_group(group).slice(offset, 1).to_pylist()[0])
-        except (OSError, pa.ArrowException) as error:
-            raise DamagedFileError(self.folder / segment.file.name) from error
+    def listing(self, file: StoredFile | None) -> Any:
+        """The content of a JSON file, or None if it is damaged."""
+        content = file and self.reader.mapped(file)
+        return json.loads(content[:]) if content else None
 
     def path(self, position: int) -> str:
-        source, *name = (self.value(position, column) for column in _PATH_COLUMNS)
-        return full_path(self.sources[source].path, *name)
+        """A photo's absolute path, or its address."""
+        return self.full_path(*(self.photos.value(position, name) for name in PATH_COLUMNS))
 
     def paths(self) -> list[str]:
-        return [path for segment in self.manifest.segments for path in self.paths_in(segment)]
+        return [path for n in range(len(self.manifest.segments)) for path in self._paths_in(n)]
 
-    def paths_in(self, segment: Segment) -> list[str]:
-        columns = (column.to_pylist() for column in self.read(segment, _PATH_COLUMNS).columns)
-        return [full_path(self.sources[n].path, *name) for n, *name in zip(*columns, strict=True)]
+    def readable_paths(self) -> list[str]:
+        """`paths`, without those in damaged files."""
+        paths = []
+        for segment in range(len(self.manifest.segments)):
+            with suppress(DamagedFileError):
+                paths += self._paths_in(segment)
+        return paths
 
-    def vectors(self, space: str, from_row: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Row numbers and their vectors, a segment at a time."""
-        column = vector_column(space)
-        for segment, start in zip(self.manifest.segments, self.starts, strict=False):
-            rows = self.rows[start : start + segment.rows]
-            if space in segment.spaces and rows[-1] >= from_row:
-                first = rows.searchsorted(from_row)
-                yield rows[first:], as_numpy(self.read(segment, [column])[column])[first:]
+    def _paths_in(self, segment: int) -> list[str]:
+        columns = self.photos.read(segment, list(PATH_COLUMNS)).columns
+        return list(map(self.full_path, *(column.to_pylist() for column in columns)))
 
-    def vectors_at(self, space: str, positions: np.ndarray) -> np.ndarray:
-        """(N, D) float32 for positions in the space's table; zero where a row has none yet."""
-        found = np.zeros((len(positions), self.spaces[space].dims), np.float32)
-        rows = self.rows[positions]
-        for stored_rows, vectors in self.vectors(space):
-            here = np.isin(rows, stored_rows)
-            found[here] = vectors[stored_rows.searchsorted(rows[here])]
+    def hashes(self, positions: Iterable[int]) -> dict[int, str]:
+        """Each of these photos' SHA-256, without keeping the column in memory."""
+        found = {}
+        for segment, some in groupby(sorted(positions), lambda n: self.photos.locate(n)[0]):
+            stored = self.photos.read(segment, ["sha256"])["sha256"].to_pylist()
+            found |= {n: stored[n - self.photos.starts[segment]] for n in some}
         return found
 
-    def vector(self, space: str, position: int) -> np.ndarray | None:
-        """(D,) float32 for a position in the space's table, or None if it has none yet."""
-        stored = self.whole_row(position).get(vector_column(space))
-        return None if stored is None else np.array(stored, np.float32)
+    def full_path(self, number: int, path: str, path_bytes: bytes | None = None) -> str:
+        source, relative = (
+            self._sources.get(number),
+            (path_bytes and os.fsdecode(path_bytes)) or path,
+        )
+        if source and source.kind != "folder" and is_address(relative):
+            return relative
+        if (
+            not source
+            or source.kind != "folder"
+            or relative[:1] == "/"
+            or has_parent_steps(relative)
+        ):
+            raise ForeignIndexError(self.folder, "has a photo that lies outside its folders")
+        inner = relative.replace("/", os.sep)
+        return source.path.rstrip(os.sep) + os.sep + inner if inner else source.path
+
+    def skipped(self) -> list[Skipped]:
+        return [
+            Skipped(self.full_path(entry["source"], entry["path"]), entry["reason"])
+            for entry in self.listing(self.manifest.skipped) or ()
+            if entry["source"] in self._sources
+        ]
+
+    def without_garments(self) -> np.ndarray:
+        """The positions of the photos in which no garment was recognised."""
+        dressed = np.zeros(len(self), bool)
+        named = ~self.garments.categories("name").is_in("")
+        dressed[self.people.parents[self.garments.parents[named]]] = True
+        return np.flatnonzero(~dressed)
 
     def garments_of(self, person: int) -> tuple[Garment, ...]:
         """What the parser said, largest first; without the row that stands for no garment."""
@@ -205,69 +158,63 @@ class Snapshot:
             Attribute(*(self.tags.value(n, column) for column in ("key", "value", "confidence")))
             for n in self.tags.children(position)
         )
+        has_look = LOOK_SPACE in self.spaces
         return Garment(
             cell("name"),
             cell("confidence"),
             cell("area"),
             tuple(colors),
-            np.array(cell("appearance"), np.float16),
+            np.array([0] * APPEARANCE_DIMS if has_look else cell("appearance"), np.float16),
             Box(*cell("box")),
-            self.vector("look", position) if "look" in self.spaces else None,
+            self.vector(LOOK_SPACE, position) if has_look else None,
             tuple(tags),
         )
 
+    def vectors(self, space: str, from_row: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Row numbers (N,) and their vectors (N, D), a file at a time."""
+        for part in self.spaces[space].vectors:
+            if part.below_row > from_row and (rows := self.row_numbers(part.file))[-1] >= from_row:
+                first = int(rows.searchsorted(from_row))
+                yield (
+                    rows[first:],
+                    self._read_vectors(space, part.file, np.arange(first, len(rows))),
+                )
+
+    def vectors_at(self, space: str, positions: np.ndarray) -> np.ndarray:
+        """(N, D) float32, from Parquet. A row that has no vector in this space yet gives zeros."""
+        return self._vectors_of(space, self.tables[self.spaces[space].table].rows[positions])
+
+    def vector(self, space: str, position: int) -> np.ndarray | None:
+        """(D,) float32, or None if the row has none yet."""
+        row = self.tables[self.spaces[space].table].value(position, "row")
+        (vector,) = self._vectors_of(space, np.array([row]))
+        return vector if vector.any() else None
+
     def has_space(self, space: str) -> np.ndarray:
-        segments = self.manifest.segments
-        present = np.array([space in segment.spaces for segment in segments], bool)
-        return np.repeat(present, [segment.rows for segment in segments] or 0)
+        """Booleans for the space's table."""
+        table = self.spaces[space].table
+        present = np.zeros(self.manifest.next_rows.get(table, 0), bool)
+        for part in self.spaces[space].vectors:
+            present[self.row_numbers(part.file)] = True
+        return np.asarray(present[self.tables[table].rows])
 
-    def skipped(self) -> list[Skipped]:
-        content = self.manifest.skipped and self.mapped(self.manifest.skipped)
-        return [
-            Skipped(
-                full_path(self.sources[entry["source"]].path, entry["path"], None), entry["reason"]
-            )
-            for entry in (json.loads(content[:]) if content else [])
-        ]
+    def row_numbers(self, vector_file: StoredFile) -> np.ndarray:
+        return as_numpy(self.reader.row_numbers(vector_file))
 
+    def _vectors_of(self, space: str, rows: np.ndarray) -> np.ndarray:
+        found = np.zeros((len(rows), self.spaces[space].dims), np.float32)
+        for part in self.spaces[space].vectors:
+            if len(near := np.flatnonzero((rows >= part.from_row) & (rows < part.below_row))):
+                stored = self.row_numbers(part.file)
+                offsets = stored.searchsorted(rows[near]).clip(max=len(stored) - 1)
+                if (here := stored[offsets] == rows[near]).any():
+                    found[near[here]] = self._read_vectors(space, part.file, offsets[here])
+        return found
 
-class _Parts:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._segments = snapshot, snapshot.manifest.segments
-        self._columns: dict[tuple[str, int, str], pa.Array] = {}
-
-    def sizes(self, table: str) -> list[int]:
-        if table == GARMENTS:
-            return self._garment_counts
-        return [0 if table == TAGS else segment.rows for segment in self._segments]
-
-    @cached_property
-    def _garment_counts(self) -> list[int]:
-        return [migrations.garment_count(partial(self._snapshot.column, s)) for s in self._segments]
-
-    def read(self, table: str, number: int, columns: list[str]) -> pa.Table:
-        first = sum(self._garment_counts[:number]) if table == GARMENTS else 0
-        read = partial(self._snapshot.column, self._segments[number])
-        return migrations.converted(table, columns, read, first)
-
-    def column(self, table: str, number: int, name: str) -> pa.Array:
-        if (key := (table, number, name)) not in self._columns:
-            self._columns[key] = whole(self.read(table, number, [name])[name])
-        return self._columns[key]
-
-
-def stored_parser(folder: Path, model: StoredModel) -> Parser:
-    """The index's own copy of the weights that filled it."""
-    with suppress(OutfitError, OSError):
-        if (parser := Parser(folder / model.folder)).fingerprint == model.fingerprint:
-            return parser
-    remedy = f"Run `outfit index --model {model.name}` to restore it"
-    raise DamagedFileError(folder / model.folder, remedy)
-
-
-def _opened(path: Path) -> pa.NativeFile | None:
-    try:
-        with path.open("rb") as file:
-            return pa.OSFile(os.dup(file.fileno()))
-    except FileNotFoundError:
-        return None
+    def _read_vectors(self, space: str, file: StoredFile, offsets: np.ndarray) -> np.ndarray:
+        """Only the row groups that hold these offsets are read."""
+        size = self.reader.group_size(file)
+        groups, places = np.unique(offsets // size, return_inverse=True)
+        vectors = as_numpy(self.reader.vectors(file, space, groups.tolist()))
+        wanted = places * size + offsets % size
+        return vectors if np.array_equal(wanted, np.arange(len(vectors))) else vectors[wanted]

@@ -5,24 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from retrieval.storage.arrays import as_numpy, whole
+from retrieval.storage.manifest import Segment
+from retrieval.storage.reader import Reader
 from retrieval.storage.schema import PARENT_COLUMNS, SCHEMAS
-
-
-class Parts(Protocol):
-    """The segments' parts of each table."""
-
-    def sizes(self, table: str) -> list[int]: ...
-
-    def read(self, table: str, number: int, columns: list[str]) -> pa.Table: ...
-
-    def column(self, table: str, number: int, name: str) -> pa.Array:
-        """Kept in memory once read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +35,11 @@ class Categories:
 class Table:
     """Rows are addressed by position, from 0 to `len`. A parent's children are adjacent."""
 
-    def __init__(self, name: str, parts: Parts, parent: "Table | None" = None) -> None:
-        self.name, self._parts, self._parent = name, parts, parent
+    def __init__(
+        self, name: str, reader: Reader, segments: list[Segment], parent: "Table | None" = None
+    ) -> None:
+        self.name, self._reader, self._parent = name, reader, parent
+        self._parts = [segment.tables[name] for segment in segments]
         self._columns: dict[str, np.ndarray] = {}
         self._categories: dict[str, Categories] = {}
 
@@ -55,7 +49,11 @@ class Table:
     @cached_property
     def starts(self) -> list[int]:
         """The position of each segment's first row, then the length."""
-        return list(accumulate(self._parts.sizes(self.name), initial=0))
+        sizes = (
+            len(self._cached(number, "area")) if part.rows is None else part.rows
+            for number, part in enumerate(self._parts)
+        )
+        return list(accumulate(sizes, initial=0))
 
     @property
     def rows(self) -> np.ndarray:
@@ -83,14 +81,14 @@ class Table:
 
     def arrow(self, name: str) -> pa.ChunkedArray:
         """A whole column of any type, a chunk for each segment. It is read once."""
-        chunks = [self._parts.column(self.name, n, name) for n in range(len(self.starts) - 1)]
+        chunks = [self._cached(n, name) for n in range(len(self._parts))]
         return pa.chunked_array(chunks, None if chunks else SCHEMAS[self.name].field(name).type)
 
     def batches(self, columns: list[str]) -> Iterator[tuple[slice, pa.Table]]:
         """Positions and their columns, a segment at a time. Nothing is kept."""
         for number, (start, end) in enumerate(zip(self.starts, self.starts[1:], strict=False)):
             if end > start:
-                yield slice(start, end), self._parts.read(self.name, number, columns)
+                yield slice(start, end), self.read(number, columns)
 
     def take(self, name: str, positions: np.ndarray) -> np.ndarray:
         """A column of numbers at rising positions, without keeping the rest of it."""
@@ -99,7 +97,7 @@ class Table:
     def value(self, position: int, name: str) -> Any:
         """One cell as a Python value. Only its own segment is read."""
         number, offset = self.locate(position)
-        return self._parts.column(self.name, number, name)[offset].as_py()
+        return self._cached(number, name)[offset].as_py()
 
     @cached_property
     def parents(self) -> np.ndarray:
@@ -108,7 +106,7 @@ class Table:
         parents, column = np.empty(len(self), np.int32), PARENT_COLUMNS[self.name]
         for positions, part in self.batches([column]):
             number = self.locate(positions.start)[0]
-            rows = as_numpy(self._parts.column(self._parent.name, number, "row"))
+            rows = as_numpy(self._parent._cached(number, "row"))
             owners = as_numpy(part[column])
             gapless = rows[-1] - rows[0] == len(rows) - 1
             offsets = owners - rows[0] if gapless else rows.searchsorted(owners)
@@ -119,14 +117,14 @@ class Table:
         """One of `parents`. Only its own segment is read."""
         assert self._parent is not None
         number, owner = self.locate(position)[0], self.value(position, PARENT_COLUMNS[self.name])
-        rows = as_numpy(self._parts.column(self._parent.name, number, "row"))
+        rows = as_numpy(self._parent._cached(number, "row"))
         return self._parent.starts[number] + int(rows.searchsorted(owner))
 
     def children(self, parent: int) -> range:
         """The positions in this table that belong to a position in the parent table."""
         assert self._parent is not None
         number, row = self._parent.locate(parent)[0], self._parent.value(parent, "row")
-        owners = as_numpy(self._parts.column(self.name, number, PARENT_COLUMNS[self.name]))
+        owners = as_numpy(self._cached(number, PARENT_COLUMNS[self.name]))
         first, end = owners.searchsorted([row, row + 1]).tolist()
         return range(self.starts[number] + first, self.starts[number] + end)
 
@@ -135,13 +133,19 @@ class Table:
         number = bisect_right(self.starts, position) - 1
         return number, int(position) - self.starts[number]
 
+    def read(self, segment: int, columns: list[str] | None = None) -> pa.Table:
+        return self._reader.rows(self._parts[segment].file, self.name, columns)
+
+    def _cached(self, segment: int, name: str) -> pa.Array:
+        return self._reader.column(self._parts[segment].file, self.name, name)
+
     def _gathered(self, name: str, positions: np.ndarray | None = None) -> np.ndarray:
         like = as_numpy(pa.nulls(0, SCHEMAS[self.name].field(name).type))
         bounds = self.starts if positions is None else positions.searchsorted(self.starts)
         gathered = np.empty((bounds[-1], *like.shape[1:]), like.dtype)
         for number, (first, end) in enumerate(pairwise(bounds)):
             if end > first:
-                part = as_numpy(self._parts.read(self.name, number, [name])[name])
+                part = as_numpy(self.read(number, [name])[name])
                 if positions is not None:
                     part = part[positions[first:end] - self.starts[number]]
                 gathered[first:end] = part

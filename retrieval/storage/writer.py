@@ -1,41 +1,38 @@
-"""The single writer: new files first, then the manifest, then the files that it left behind."""
+"""The single writer: new files first, then the manifest, then away with the files it left."""
 
 import json
 import os
-import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
-from retrieval.errors import OutfitError
-from retrieval.files import replacing, write_atomically
-from retrieval.models.config import CONFIG_FILE, GRAPH_FILE
-from retrieval.parsing.parser import SCOUT_FOLDER
-from retrieval.storage.manifest import (
+from retrieval.errors import DamagedFileError, OutfitError
+from retrieval.photos.skipping import Skipped
+from retrieval.storage import segments
+from retrieval.storage.folder import IndexFolder
+from retrieval.storage.manifest import Manifest, Source, SourceKind, Space, StoredFile, StoredModel
+from retrieval.storage.manifest_file import (
     MANIFEST_FILE,
     NEXT_MANIFEST_FILE,
-    Manifest,
-    Segment,
-    Source,
-    StoredFile,
-    StoredModel,
-    parse_manifest,
+    back_up,
+    holds_index,
+    read_manifest,
+    restore_manifest,
+    write_manifest,
 )
-from retrieval.storage.schema import Skipped
+from retrieval.storage.reader import Reader, check_no_links, check_not_linked
+from retrieval.storage.rows import Rows
 from retrieval.storage.snapshot import Snapshot
 
-SEGMENT_ROWS = 16_384
-_GROUP_ROWS = 1_024
-_SEGMENT_BYTES = 64 << 20
+_LOCK_FILE = "writer.lock"
 
 
 @contextmanager
@@ -43,7 +40,8 @@ def writing(folder: Path) -> Iterator["Store"]:
     """Hold the folder's lock, which the system releases however the process ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "writer.lock", timeout=0):
+        check_not_linked(folder / _LOCK_FILE)
+        with FileLock(folder / _LOCK_FILE, timeout=0):
             store = Store(folder)
             try:
                 yield store
@@ -58,202 +56,137 @@ def writing(folder: Path) -> Iterator["Store"]:
         ) from error
 
 
+def tidy(latest: Snapshot) -> None:
+    """Delete the old files that Windows kept while this process had them open."""
+    if IndexFolder(latest.folder, latest.manifest.token).all_but(latest.manifest.file_names()):
+        with suppress(OutfitError), writing(latest.folder):
+            pass
+
+
 class Store:
     """Changes gather in `manifest`, unseen by readers until `commit`."""
 
     manifest: Manifest
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._file = MANIFEST_FILE
-        self.exists = self._adopt(self._stored(MANIFEST_FILE))
-        self._token = self.manifest.token if self.exists else secrets.token_hex(4)
+        self.folder, self.exists, self.restored = folder, holds_index(folder), False
+        self._reader, self._target = Reader(folder), MANIFEST_FILE
+        if self.exists:
+            try:
+                self.manifest = self._stored(MANIFEST_FILE)
+            except DamagedFileError:
+                if not restore_manifest(folder):
+                    raise
+                self.manifest, self.restored = self._stored(MANIFEST_FILE), True
+        self.files = IndexFolder(
+            folder, self.manifest.token if self.exists else secrets.token_hex(4)
+        )
+
+    def start(self, model: StoredModel, spaces: dict[str, Space]) -> None:
+        self.manifest = Manifest(self.files.token, str(self.folder.resolve()), model, spaces)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.folder, self.manifest)
+        """It holds no file open, since nobody else deletes one and Windows could not."""
+        self._reader = self._reader.following(self.manifest, hold=False)
+        return Snapshot(self._reader, self.manifest)
 
-    def start(self, model: StoredModel, spaces: dict[str, int]) -> None:
-        self.manifest = Manifest(self._token, str(self.folder.resolve()), model, spaces)
+    def change(self, **fields: Any) -> None:
+        self.manifest = replace(self.manifest, **fields)
 
-    def stage_move(self, fingerprint: str, copy_model: Callable[[], StoredModel]) -> None:
+    def compact(self) -> None:
+        self.manifest = segments.compacted(self.snapshot(), self.files)
+
+    def commit(self) -> None:
+        self.compact()
+        write_manifest(self.folder / self._target, self.manifest)
+        self.sweep()
+
+    def staged(self) -> Manifest | None:
+        """An unfinished move to another model. A damaged one counts as none."""
+        if (self.folder / NEXT_MANIFEST_FILE).exists():
+            with suppress(OutfitError):
+                if (staged := self._stored(NEXT_MANIFEST_FILE)).token == self.files.token:
+                    return staged
+        return None
+
+    def stage(self, manifest: Manifest) -> None:
         """Commit to a second manifest from now on, so that readers keep the old model's rows."""
-        self._file, staged = NEXT_MANIFEST_FILE, self._stored(NEXT_MANIFEST_FILE)
-        kept = self.manifest
-        empty = replace(kept, segments=[], vectors={}, next_row=0, revision=kept.revision + 1)
-        known = [source.path for source in kept.sources]
-        staged_sources = [s.path for s in staged.located_sources(self.folder)] if staged else []
-        resumable = staged_sources[: len(known)] == known
-        if staged and staged.model.fingerprint == fingerprint and resumable:
-            self._adopt(staged)
-            revision = max(staged.revision, kept.revision) + 1
-            self.change(
-                catalogue=kept.catalogue, spaces=kept.spaces | staged.spaces, revision=revision
-            )
-        else:
-            self.manifest = replace(empty, model=copy_model())
+        self.manifest, self._target = manifest, NEXT_MANIFEST_FILE
+
+    def discard_staged(self) -> None:
+        (self.folder / NEXT_MANIFEST_FILE).unlink(missing_ok=True)
 
     def finish(self) -> None:
         """Commit, and make a staged move the live index."""
-        self._file = MANIFEST_FILE
+        self._target = MANIFEST_FILE
+        self.change(removed=[])
         self.commit()
 
-    def change(self, **fields: object) -> None:
-        self.manifest = replace(self.manifest, **fields)  # type: ignore[arg-type]
+    def sweep(self) -> None:
+        """Back the manifest up, then delete what neither it nor an unfinished move names."""
+        kept = set[str]()
+        if holds_index(self.folder):
+            live, staged = read_manifest(self.folder / MANIFEST_FILE), self.staged()
+            if staged is None or staged.model == live.model:  # the move is done
+                self.discard_staged()
+                staged = None
+            kept = live.file_names() | (staged.file_names() if staged else set())
+            back_up(self.folder, live.token)
+        self.files.delete_all_but(kept)
 
-    def commit(self) -> None:
-        path, content = self.folder / self._file, self.manifest.to_bytes()
-        if not path.exists() or path.read_bytes() != content:
-            write_atomically(path, content)
-            self.sweep()
+    def add_source(self, path: str, *, whole: bool, kind: SourceKind = "folder") -> None:
+        sources, number = self.manifest.sources, self.manifest.next_source
+        if all(source.path != path for source in sources):
+            self.change(
+                sources=[*sources, Source(number, path, whole, kind)], next_source=number + 1
+            )
+        elif whole:
+            self.change(sources=[replace(s, whole=True) if s.path == path else s for s in sources])
 
-    def source_of(self, path: str) -> tuple[int, str]:
-        """The deepest source that holds this path, and the path within it."""
-        numbers = {source.path: n for n, source in enumerate(self.manifest.sources)}
-        folder = os.path.dirname(path)
-        while folder not in numbers and folder != os.path.dirname(folder):
-            folder = os.path.dirname(folder)
-        return numbers[folder], path[len(folder) :].lstrip(os.sep)
+    def places_of(self, paths: Sequence[str]) -> list[tuple[int, str]]:
+        """For each path, the number of the deepest source that holds it, and the path within."""
+        numbers = {source.path: source.number for source in self.manifest.sources}
+        places = []
+        for path in paths:
+            folder = path
+            while folder not in numbers and folder != os.path.dirname(folder):
+                folder = os.path.dirname(folder)
+            places.append((numbers[folder], path[len(folder) :].lstrip(os.sep)))
+        return places
 
-    def add_source(self, path: str, *, whole: bool) -> None:
-        sources = list(self.manifest.sources)
-        if path not in (source.path for source in sources):
-            sources.append(Source(path, whole))
-        self.change(
-            sources=[replace(s, whole=True) if whole and s.path == path else s for s in sources]
-        )
+    def append(self, rows: Rows) -> None:
+        self.manifest = segments.with_rows(self.manifest, rows, self.files)
 
-    def append(self, table: pa.Table, spaces: Sequence[str], attributes: str | None) -> None:
-        first = self.manifest.next_row
-        table = table.add_column(0, "row", pa.array(np.arange(first, first + len(table))))
-        segment = Segment(self.put_table("rows", table), len(table), sorted(spaces), attributes)
-        self.change(
-            segments=[*self.manifest.segments, segment],
-            next_row=first + len(table),
-            revision=self.manifest.revision + 1,
-        )
+    def add_vectors(self, space: str, rows: np.ndarray, vectors: np.ndarray) -> None:
+        self.manifest = segments.with_vectors(self.manifest, space, rows, vectors, self.files)
 
-    def drop(self, rows: Sequence[int] | np.ndarray) -> None:
-        """Rewrite the segments that hold these rows, so that what is deleted is really gone."""
-        if not len(rows):
-            return
-        snapshot, segments = self.snapshot(), []
-        kept = ~np.isin(snapshot.rows, rows)
-        for segment, start in zip(self.manifest.segments, snapshot.starts, strict=False):
-            if (keep := kept[start : start + segment.rows]).all():
-                segments.append(segment)
-            elif keep.any():
-                segments.append(self._rewritten(segment, snapshot.read(segment).filter(keep)))
-        self.change(segments=segments, revision=self.manifest.revision + 1)
-
-    def compact(self) -> None:
-        """Merge neighbours of like size, so that a small addition never rewrites a large file."""
-        snapshot, groups = self.snapshot(), list[list[Segment]]()
-        for segment in self.manifest.segments:
-            groups.append([segment])
-            while len(groups) > 1 and _mergeable(*groups[-2:]):
-                groups[-2:] = [groups[-2] + groups[-1]]
-        self.change(
-            segments=[
-                self._rewritten(group[0], pa.concat_tables(map(snapshot.read, group)))
-                if len(group) > 1
-                else group[0]
-                for group in groups
-            ]
-        )
+    def drop(self, photo_rows: Sequence[int] | np.ndarray) -> None:
+        if len(photo_rows):
+            self.manifest = segments.without_photos(
+                self.snapshot(), np.asarray(photo_rows), self.files
+            )
 
     def set_skipped(self, skipped: Sequence[Skipped]) -> None:
+        ordered = sorted(set(skipped), key=lambda entry: entry.path)
         entries = [
-            dict(
-                zip(("source", "path", "reason"), (*self.source_of(s.path), s.reason), strict=True)
+            {"source": number, "path": relative, "reason": entry.reason}
+            for entry, (number, relative) in zip(
+                ordered, self.places_of([entry.path for entry in ordered]), strict=True
             )
-            for s in sorted(skipped, key=lambda entry: entry.path)
         ]
-        content, stored = json.dumps(entries, indent=1).encode(), self.manifest.skipped
-        if not (stored and stored.crc32 == zlib.crc32(content) and self.snapshot().intact(stored)):
-            file = self.put("skipped", ".json", lambda out: out.write(content)) if entries else None
-            self.change(skipped=file)
+        self.change(skipped=self.put_listing("skipped", entries, self.manifest.skipped))
 
-    def put(self, kind: str, suffix: str, write: Callable[[BinaryIO], object]) -> StoredFile:
-        path = self.folder / self._new_name(kind, suffix)
-        with replacing(path) as file:
-            write(file)
-        crc32 = 0
-        with path.open("rb") as written:
-            while chunk := written.read(1 << 22):
-                crc32 = zlib.crc32(chunk, crc32)
-        return StoredFile(path.name, path.stat().st_size, crc32)
+    def put_listing(self, kind: str, value: object, stored: StoredFile | None) -> StoredFile | None:
+        """A JSON file: `stored` if that says the same, and none for an empty value."""
+        content = json.dumps(value).encode()
+        if stored and stored.crc32 == zlib.crc32(content) and self._reader.intact(stored):
+            return stored
+        return self.files.put(kind, ".json", lambda out: out.write(content)) if value else None
 
     def put_table(self, kind: str, table: pa.Table) -> StoredFile:
-        names = [
-            "source",
-            "garments.list.element.name",
-            "garments.list.element.colors.list.element.name",
-        ]
-        return self.put(
-            kind,
-            ".parquet",
-            lambda file: pq.write_table(
-                table,
-                file,
-                row_group_size=_GROUP_ROWS if kind == "rows" else None,
-                use_dictionary=names if kind == "rows" else True,
-                compression="lz4",
-                write_statistics=False,
-                write_page_checksum=True,
-            ),
-        )
+        return self.files.put_table(kind, table)
 
-    def put_model(self, files: dict[str, Path]) -> str:
-        name = self._new_name("model", "")
-        for place, original in files.items():
-            (self.folder / name / place).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.folder / name / place, original.read_bytes())
-        return name
-
-    def sweep(self) -> None:
-        """Delete files that no manifest names. Only this index's own names are ever matched."""
-        live, staged = self._stored(MANIFEST_FILE), self._stored(NEXT_MANIFEST_FILE)
-        if live and staged and live.model == staged.model:  # the move is done
-            (self.folder / NEXT_MANIFEST_FILE).unlink()
-            staged = None
-        named = {name for manifest in (live, staged) if manifest for name in manifest.file_names()}
-        ours = rf"[a-z]+-{self._token}-[0-9a-f]{{12}}(\.(parquet|faiss|json))?"
-        ours += r"|\.outfit-[0-9a-f]{16}\.tmp"
-        for path in self.folder.iterdir():
-            if path.name not in named and re.fullmatch(ours, path.name):
-                with suppress(OSError):  # Windows keeps a file that a reader has open
-                    _remove_model(path) if path.is_dir() else path.unlink()
-
-    def _adopt(self, manifest: Manifest | None) -> bool:
-        if manifest:
-            sources = manifest.located_sources(self.folder)
-            self.manifest = replace(manifest, sources=sources, home=str(self.folder.resolve()))
-        return manifest is not None
-
-    def _stored(self, name: str) -> Manifest | None:
-        path = self.folder / name
-        return parse_manifest(path.read_bytes(), path) if path.exists() else None
-
-    def _new_name(self, kind: str, suffix: str) -> str:
-        return f"{kind}-{self._token}-{secrets.token_hex(6)}{suffix}"
-
-    def _rewritten(self, like: Segment, table: pa.Table) -> Segment:
-        return replace(like, file=self.put_table("rows", table), rows=len(table))
-
-
-def _mergeable(earlier: list[Segment], later: list[Segment]) -> bool:
-    before, after = (sum(segment.rows for segment in group) for group in (earlier, later))
-    return (
-        (earlier[0].spaces, earlier[0].attributes) == (later[0].spaces, later[0].attributes)
-        and before + after <= SEGMENT_ROWS
-        and sum(segment.file.size for segment in earlier + later) <= _SEGMENT_BYTES
-        and before <= max(2 * after, _GROUP_ROWS)
-    )
-
-
-def _remove_model(folder: Path) -> None:
-    if (folder / SCOUT_FOLDER).is_dir():
-        _remove_model(folder / SCOUT_FOLDER)
-    for path in (folder / CONFIG_FILE, folder / GRAPH_FILE, *folder.glob(".outfit-*.tmp")):
-        path.unlink(missing_ok=True)
-    folder.rmdir()
+    def _stored(self, name: str) -> Manifest:
+        manifest = read_manifest(self.folder / name).located(self.folder)
+        check_no_links(self.folder, manifest)
+        return manifest

@@ -4,58 +4,68 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-import pyarrow as pa
 
 from retrieval import Collection
-from retrieval.ingest.models import choose_models
+from retrieval.ingest.models import choose_parser
 from retrieval.ingest.sync import settle
 from retrieval.models.spaces import unit
+from retrieval.photos.walk import PhotoFile
 from retrieval.progress import SILENT
-from retrieval.storage.schema import as_numpy, vectors_to_arrow
+from retrieval.storage import segments
+from retrieval.storage.rows import Rows, copied_rows
+from retrieval.storage.schema import HASH_SIDE, PHOTOS
 from retrieval.storage.snapshot import Snapshot
-from retrieval.storage.writer import SEGMENT_ROWS, writing
+from retrieval.storage.writer import writing
 
 
-def perturbed(real: np.ndarray, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Each moves by a third to two thirds of the difference between two other real vectors.
+def perturbed(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each moves by a third to two thirds of the difference between two others.
 
     That keeps the real covariance, and leaves no tight clumps for an index to profit from.
     """
-    first, second = (real[random.integers(len(real), size=len(chosen))] for _ in range(2))
-    return unit(real[chosen] + random.uniform(0.33, 0.67, (len(chosen), 1)) * (first - second))
+    first, second = (vectors[random.permutation(len(vectors))] for _ in range(2))
+    steps = random.uniform(0.33, 0.67, (len(vectors), 1)).astype(np.float32)
+    return unit(vectors + steps * (first - second))
 
 
 def fill(real: Collection, folder: Path, count: int) -> None:
-    snapshot, random = real.view().snapshot, np.random.default_rng(0)
-    rows = pa.concat_tables(map(snapshot.read, snapshot.manifest.segments)).drop_columns("row")
-    rows = rows.combine_chunks()
-    vectors = as_numpy(rows["vector"])
+    """Grow the index in `folder` to `count` photos. A run that was cut short goes on."""
+    original = Snapshot.open(real.folder)
     with writing(folder) as store:
-        choose_models(store, {})
-        store.add_source(str(folder.resolve() / "photos"), whole=False)
-        for start in range(0, count, SEGMENT_ROWS):
-            chosen = random.integers(len(rows), size=min(SEGMENT_ROWS, count - start))
-            table = rows.take(chosen)
-            made_up = {
-                "source": np.zeros(len(chosen), np.int32),
-                "path": [f"{number:07d}.jpg" for number in range(start, start + len(chosen))],
-                "sha256": [random.bytes(32).hex() for _ in chosen],
-                "glance": pa.array([random.bytes(108) for _ in chosen], table["glance"].type),
-                "vector": vectors_to_arrow(perturbed(vectors, chosen, random)),
-            }
-            for name, values in made_up.items():
-                table = table.set_column(table.column_names.index(name), name, [values])
-            store.append(table, ["outfit"], None)
+        choose_parser(store, {"model": real.folder / original.manifest.model.folder})
+        store.add_source(source := str(folder.resolve() / "photos"), whole=False)
+        while (start := len(store.snapshot())) < count:
+            numbers = range(start, min(count, start + segments.SEGMENT_PHOTOS))
+            files = [PhotoFile(f"{source}/{number:07d}.jpg", 1, 1) for number in numbers]
+            rows = _made_up(original, len(files), np.random.default_rng(start))
+            store.append(rows.placed(files, store.places_of([file.path for file in files])))
+            store.commit()
         settle(store, None, SILENT)
 
 
-def true_nearest(snapshot: Snapshot, queries: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """The positions of each query's nearest ten, by brute force over Parquet."""
-    heap = faiss.ResultHeap(len(queries), 10)
-    for rows, vectors in snapshot.vectors("outfit"):
-        positions = snapshot.rows.searchsorted(rows)
+def true_nearest(
+    snapshot: Snapshot, space: str, queries: np.ndarray, allowed: np.ndarray, k: int = 10
+) -> np.ndarray:
+    """The positions of each query's nearest `k`, by brute force over Parquet."""
+    heap, table = faiss.ResultHeap(len(queries), k), snapshot.tables[snapshot.spaces[space].table]
+    for rows, vectors in snapshot.vectors(space):
+        positions = table.rows.searchsorted(rows)
         if (kept := allowed[positions]).any():
-            squares, places = faiss.knn(queries, vectors[kept], min(10, int(kept.sum())))
+            squares, places = faiss.knn(queries, vectors[kept], min(k, int(kept.sum())))
             heap.add_result(squares, positions[kept][places])
     heap.finalize()
-    return heap.I
+    return np.asarray(heap.I)
+
+
+def _made_up(original: Snapshot, count: int, random: np.random.Generator) -> Rows:
+    rows = copied_rows(original, 0, random.integers(original.photos.starts[1], size=count))
+    vectors = {
+        name: perturbed(vectors, random)
+        for name, vectors in rows.vectors.items()
+        if original.spaces[name].table != PHOTOS
+    }
+    hashes = {
+        "sha256": [random.bytes(32).hex() for _ in range(count)],
+        "perceptual_hash": [random.bytes(3 * HASH_SIDE**2) for _ in range(count)],
+    }
+    return Rows(rows.tables, vectors).changed(PHOTOS, hashes)

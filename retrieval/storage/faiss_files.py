@@ -8,23 +8,26 @@ import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned
 
 from retrieval.models.spaces import unit
-from retrieval.storage.manifest import StoredFile, VectorFiles
+from retrieval.storage.manifest import FaissFiles, StoredFile
+from retrieval.storage.shards import Shards
 from retrieval.storage.snapshot import Snapshot
-from retrieval.storage.vectors import Shards, flat_index
+from retrieval.storage.vectors import flat_index
 
 EXACT_UP_TO = 50_000
 TARGET_RECALL = 0.98
 SHARD_BYTES = 128 << 20  # of vectors in one file, which is held in memory while it is written
 _LONGEST_TAIL = 10_000
 _MOST_LISTS = 16_384
-_TRIAL_PHOTOS = 300
+_TRIAL_ROWS = 300
 
 Put = Callable[[str, str, Callable[[BinaryIO], object]], StoredFile]
 
 
-def refreshed(snapshot: Snapshot, space: str, put: Put) -> VectorFiles:
+def refreshed(snapshot: Snapshot, space: str, put: Put) -> FaissFiles:
     """The space's files: kept, or written again, whichever the changes call for."""
-    entry, rows = snapshot.manifest.vectors.get(space), snapshot.rows[snapshot.has_space(space)]
+    stored = snapshot.spaces[space]
+    entry, rows = stored.faiss, snapshot.tables[stored.table].rows[snapshot.has_space(space)]
+    next_row = snapshot.manifest.next_rows.get(stored.table, 0)
     exact = len(rows) <= EXACT_UP_TO
     if entry and exact == (entry.probes is None) and all(map(snapshot.intact, entry.files)):
         covered = int(rows.searchsorted(entry.below_row))
@@ -35,8 +38,10 @@ def refreshed(snapshot: Snapshot, space: str, put: Put) -> VectorFiles:
             return entry
     if exact:
         files = [_written(flat_index(snapshot, space), put)]
-        return VectorFiles(files, snapshot.manifest.next_row, len(rows))
-    return _inverted(snapshot, space, len(rows), _centres(snapshot, space, len(rows), entry), put)
+        return FaissFiles(files, next_row, len(rows))
+    centres = _centres(snapshot, space, len(rows), entry)
+    files, probes, recall = _inverted(snapshot, space, len(rows), centres, put)
+    return FaissFiles(files, next_row, len(rows), probes, recall)
 
 
 def _written(index: Any, put: Put) -> StoredFile:
@@ -46,10 +51,10 @@ def _written(index: Any, put: Put) -> StoredFile:
     return put("vectors", ".faiss", write)
 
 
-def _centres(snapshot: Snapshot, space: str, count: int, earlier: VectorFiles | None) -> np.ndarray:
+def _centres(snapshot: Snapshot, space: str, count: int, earlier: FaissFiles | None) -> np.ndarray:
     """About 4√N. Earlier ones serve until N has doubled or halved."""
-    dims, lists = snapshot.manifest.spaces[space], min(round(4 * count**0.5), _MOST_LISTS)
-    if earlier and earlier.probes and (content := snapshot.mapped(earlier.files[0])):
+    dims, lists = snapshot.spaces[space].dims, min(round(4 * count**0.5), _MOST_LISTS)
+    if earlier and earlier.probes and (content := snapshot.reader.mapped(earlier.files[0])):
         centres = Shards([content]).centres
         if 0.7 < len(centres) / lists < 1.4:
             return centres
@@ -61,13 +66,13 @@ def _centres(snapshot: Snapshot, space: str, count: int, earlier: VectorFiles | 
 
 def _inverted(
     snapshot: Snapshot, space: str, count: int, centres: np.ndarray, put: Put
-) -> VectorFiles:
+) -> tuple[list[StoredFile], int, float]:
     """Half-precision vectors, with the fewest probes that reach the target recall@10.
 
     Half of the trial queries are stored photos. The others are blends of two, which stand for a
     new photo with no close relative in the collection.
     """
-    stored = _sample(snapshot, space, count, _TRIAL_PHOTOS)
+    stored = _sample(snapshot, space, count, _TRIAL_ROWS)
     queries = np.concatenate([stored, unit(stored + np.random.default_rng(0).permutation(stored))])
     lists, dims = centres.shape
     quantizer = faiss.IndexFlatL2(dims)
@@ -92,12 +97,12 @@ def _inverted(
     )
     probes = max(4, int(np.quantile(ranks, TARGET_RECALL, method="higher")) + 1)
     recall = round(float((ranks < probes).mean()), 3)
-    return VectorFiles(files, snapshot.manifest.next_row, count, probes, recall)
+    return files, probes, recall
 
 
 def _sample(snapshot: Snapshot, space: str, count: int, wanted: int) -> np.ndarray:
     chosen = np.sort(np.random.default_rng(0).choice(count, min(wanted, count), replace=False))
-    sample, start = np.empty((len(chosen), snapshot.manifest.spaces[space]), np.float32), 0
+    sample, start = np.empty((len(chosen), snapshot.spaces[space].dims), np.float32), 0
     for _, vectors in snapshot.vectors(space):
         part = slice(*chosen.searchsorted([start, start + len(vectors)]))
         sample[part] = vectors[chosen[part] - start]
