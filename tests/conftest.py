@@ -10,6 +10,7 @@ from hypothesis import settings
 from retrieval import Collection, OutfitError
 from retrieval.datasets.lookbook import draw_figure, write_lookbook
 from retrieval.models.hub import SIGLIP, VGG16
+from tests.fake_parser import Stage, install
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for a busy core slow torch tenfold
@@ -98,6 +99,19 @@ def looks(wardrobe, tmp_path_factory):
     rows = [f"{name},{name.split('-')[1]},{20 * n + 9.5},00{n}" for n, name in enumerate(WARDROBE)]
     (folder / "fields.csv").write_text("\n".join(["photo,Line,price,code", *rows]))
     return Collection.build(wardrobe, folder / "index", metadata=folder / "fields.csv")
+
+
+@pytest.fixture(scope="session")
+def fake_parser():
+    with pytest.MonkeyPatch.context() as patch:
+        install(patch)
+        yield
+
+
+@pytest.fixture
+def staged(fake_parser, tmp_path):
+    """Photos of chosen people, and their index: see fake_parser.py."""
+    return Stage(tmp_path)
 
 
 @pytest.fixture

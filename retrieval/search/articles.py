@@ -79,7 +79,7 @@ class Articles:
 
     @cached_property
     def _plausible(self) -> np.ndarray:
-        return self._agrees(_BODY_PARTS) | (self._listed < 0)
+        return np.asarray(self._agrees(_BODY_PARTS) | (self._listed < 0))
 
     def _agrees(self, groups: tuple[tuple[str, ...], ...]) -> np.ndarray:
         """(garments,) booleans: whether the parsed class is in a group with the listed one."""

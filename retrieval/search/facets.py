@@ -20,18 +20,24 @@ _OF_GARMENTS = ("garments", "colors", "tags")  # their values are words for `wea
 def count(view: View, options: Mapping[str, Any]) -> int:
     """A photo without a product counts by itself, and so does each copy."""
     allowed = view.allowed(read_request(view, "count", options).filters)
-    return int(np.count_nonzero(np.bincount(_owners(allowed)[allowed.photos])))
+    return allowed.answers.get("count", lambda: len(np.unique(_owners(allowed)[allowed.photos])))
 
 
 def facets(view: View, names: Words | None, options: Mapping[str, Any]) -> dict[str, Counts]:
     """Without names: garments, colours, tags, and the fields that have few values."""
     allowed = view.allowed(read_request(view, "count", options).filters)
+    names = None if names is None else listed(names)
+    counts = allowed.answers.get(names, lambda: _facets(view, allowed, names))
+    return {name: dict(values) for name, values in counts.items()}
+
+
+def _facets(view: View, allowed: Allowed, names: tuple[str, ...] | None) -> dict[str, Counts]:
     if names is None:
         own, fields = list(_OF_GARMENTS), None
     else:
         taken = {field.casefold() for field in view.catalogue.names}
-        own = [name for name in listed(names) if name in _OF_GARMENTS and name not in taken]
-        fields = [name for name in listed(names) if name not in own]
+        own = [name for name in names if name in _OF_GARMENTS and name not in taken]
+        fields = [name for name in names if name not in own]
     counts = {name: _of_garments(view, allowed, name) for name in own}
     of_fields = allowed.selection.facets(fields, allowed.photos)
     return counts | {f"metadata_{n}" if n in own else n: values for n, values in of_fields.items()}

@@ -7,6 +7,7 @@ import numpy as np
 
 from retrieval.catalogue.selection import Selection
 from retrieval.search.garment_table import GarmentTable
+from retrieval.search.recent import Recent
 from retrieval.search.vocabulary import Term
 from retrieval.storage.snapshot import Snapshot
 
@@ -25,6 +26,7 @@ class Allowed:
         self, snapshot: Snapshot, table: GarmentTable, selection: Selection, filters: Filters
     ) -> None:
         self.filters, self.selection = filters, selection
+        self.answers = Recent(8)  # counts and facets, which a page asks for at every click
         self._snapshot, self._table = snapshot, table
         self.people: np.ndarray = selection.allowed[snapshot.people.parents]
         for term in filters.wearing:

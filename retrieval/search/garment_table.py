@@ -1,6 +1,7 @@
 """Questions about all the garments of a snapshot at once."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -75,7 +76,7 @@ class GarmentTable:
 
         return self._appearances.get(name, read)
 
-    def color_distance(self, positions: np.ndarray, garments: list[Garment]) -> np.ndarray:
+    def color_distance(self, positions: np.ndarray, garments: Sequence[Garment]) -> np.ndarray:
         """From 0 to 1, to the nearest of `garments` in colour."""
         labs = self._table.column("color_labs")[positions].reshape(-1, MAIN_COLORS, 3)
         shares = self._table.column("color_shares")[positions]

@@ -54,8 +54,9 @@ class Option:
 
     def _checked(self, value: Any) -> Any:
         kind = {float: Real, int: Integral}.get(self.type, str)
+        fitting = isinstance(value, kind)
         if (
-            not isinstance(value, kind)
+            not fitting
             or (self.choices and value not in self.choices)
             or (self.low is not None and not value >= self.low)
             or (self.high is not None and not value <= self.high)

@@ -27,6 +27,11 @@ class QueryEmbedding:
     implies_look: bool = False  # a product or single garment, which has a look but no outfit
     left_out: frozenset[int] = frozenset()  # the other photos of the query's own product
 
+    @property
+    def is_one_garment(self) -> bool:
+        """A look vector, a product's article, or a garment chosen from an indexed photo."""
+        return self.vector is None or (self.implies_look and len(self.garments) == 1)
+
 
 def blended(queries: Sequence[QueryEmbedding]) -> QueryEmbedding:
     """A mood board: its garments are those that at least half of its photos show."""

@@ -52,10 +52,12 @@ def by_outfit(view: View, allowed: Allowed, vector: np.ndarray) -> Ranker:
     return followed_by(ranked, allowed.undressed, _FARTHEST) if named else ranked
 
 
-def by_appearance(view: View, allowed: Allowed, garments: list[Garment], weight: float) -> Ranker:
+def by_appearance(
+    view: View, allowed: Allowed, garments: Sequence[Garment], weight: float
+) -> Ranker:
     """One garment, by weights that give no looks. The weight makes colour count for more."""
     positions, appearances = view.garments.appearances(garments[0].name)
-    wanted = unit(np.mean([g.appearance for g in garments], axis=0, dtype=np.float32))
+    wanted = unit(np.array([g.appearance for g in garments], np.float32).mean(axis=0))
     distances = np.hypot(
         np.sqrt((2 - 2 * appearances @ wanted).clip(min=0)),
         (1 + _COLOR_REACH * weight) * view.garments.color_distance(positions, garments),
@@ -70,7 +72,7 @@ def with_colors(view: View, ranker: Ranker, garments: Sequence[Garment], weight:
 
     def distances(found: np.ndarray) -> np.ndarray:
         if found["garment"][0] >= 0:
-            mismatch = view.garments.color_distance(found["garment"], list(garments))
+            mismatch = view.garments.color_distance(found["garment"], garments)
         else:
             mismatch = _color_mismatch(view, found["person"], garments)
         return np.asarray(np.hypot(found["distance"], weight * _COLOR_REACH * mismatch))

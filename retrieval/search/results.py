@@ -100,6 +100,11 @@ class ShopResult:
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"box": _rounded(self.box), "hits": [h.as_json() for h in self.hits]}
 
+    def _repr_html_(self) -> str:
+        from retrieval.search.notebook import heading
+
+        return heading(f"{self.photo}: {self.garment}") + self.hits._repr_html_()
+
 
 class ShopResults(list[ShopResult]):
     """Largest garment first within each photo. `notes` names the photos that gave none."""
@@ -116,9 +121,7 @@ class ShopResults(list[ShopResult]):
         return frame
 
     def _repr_html_(self) -> str:
-        from retrieval.search.notebook import heading
-
-        return "".join(heading(f"{r.photo}: {r.garment}") + r.hits._repr_html_() for r in self)
+        return "".join(result._repr_html_() for result in self)
 
 
 @dataclass(frozen=True)

@@ -5,37 +5,29 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from retrieval.errors import OutfitError
-from retrieval.models.spaces import OUTFIT_SPACE, unit
+from retrieval.models.spaces import OUTFIT_SPACE
 from retrieval.parallel import map_in_order
 from retrieval.parsing.outfit import Garment
 from retrieval.parsing.parser import Parser
-from retrieval.search import look_ranking, ranking
 from retrieval.search.articles import are_neighbours
-from retrieval.search.distinct import distinct
+from retrieval.search.distinct import Match, distinct
 from retrieval.search.filters import Allowed
-from retrieval.search.garment_table import NO_GARMENT
-from retrieval.search.look_ranking import Sought
 from retrieval.search.options import MOST_PHOTOS, Verb, given_options
 from retrieval.search.query import QueryPhoto, QueryPhotos, is_vector, query_photos
 from retrieval.search.query_embedding import (
     QueryEmbedding,
     blended,
     edited,
-    in_outfit,
-    outfit_vector,
 )
 from retrieval.search.query_reader import QueryReader, garments_named, nothing_worn
 from retrieval.search.ranked import Ranker
 from retrieval.search.request import Request, read_request
 from retrieval.search.results import Hits, SearchWarning, ShopResult, ShopResults
-from retrieval.search.view import LOOK_SPACE, PEOPLE_TEXT_SPACE, View
-from retrieval.search.vocabulary import Term
+from retrieval.search.strategy import Strategy
+from retrieval.search.view import View
 from retrieval.tags import tag_word
 
-_TEXT_WEIGHT = 3.0  # against a person: cosines to a text spread a third as far as to a photo
 _TEXT_FITS = 0.04  # the cosine that SigLIP gives a text and a photo that shows it, at the least
 
 
@@ -68,21 +60,15 @@ class Searcher:
         request, results, notes = self._request("shop", options, 1, k), [], []
         if new := [term.garment for term in request.add if term.garment]:
             raise OutfitError(
-                f"A {new[0]} that the photo does not show has no look to shop by. "
-                "Give --add a colour or a tag, or filter the products by using --with."
+                f"An added garment ({new[0]}) has no look to shop by. Give --add a colour or a "
+                "tag, and choose one of the photo's own garments with --garment."
             )
         for query in self._queries(request, query_photos(photos), worn=True):
             if isinstance(query, str):
                 notes.append(query)
                 continue
-            kept = edited(query, (), request.drop).garments
-            for garment in query.looks if request.garment else kept:
-                hits = self._search(request, replace(query, looks=(garment,)), shopping=True)
-                tags = [tag_word(tag.key, tag.value) for tag in garment.tags]
-                color = garment.colors[0].name
-                results.append(
-                    ShopResult(query.label, garment.name, garment.box, hits, color, tags)
-                )
+            garments = query.looks if request.garment else edited(query, (), request.drop).garments
+            results += [self._shop_for(request, query, garment) for garment in garments]
         return ShopResults(results, [*request.notes, *notes])
 
     def _request(self, verb: Verb, options: Mapping[str, Any], photos: int, k: int) -> Request:
@@ -120,7 +106,7 @@ class Searcher:
         reader = self.reader(request.box, request.person)
         queries = [reader.embedding(photo, request.space or OUTFIT_SPACE) for photo in photos]
         board = blended(queries)
-        needs_garments = worn or self._space(request, board) == OUTFIT_SPACE
+        needs_garments = worn or self._strategy(request).space(board) == OUTFIT_SPACE
         for photo, query in zip(photos, queries, strict=True):
             if not query.garments and (worn or (needs_garments and not is_vector(photo))):
                 raise OutfitError(nothing_worn(query))
@@ -136,97 +122,36 @@ class Searcher:
         exact = not (near and self.view.has_looks) or any(g.name == name for g in query.garments)
         return garments_named(query, name if exact else near[0])
 
-    def _space(self, request: Request, query: QueryEmbedding) -> str:
-        implied = self.view.has_looks and (query.implies_look or request.garment)
-        return request.space or (LOOK_SPACE if implied else OUTFIT_SPACE)
+    def _strategy(self, request: Request) -> Strategy:
+        return Strategy(self.view, self.parser, request)
 
-    def _search(
-        self, request: Request, query: QueryEmbedding | None, *, shopping: bool = False
-    ) -> Hits:
-        view, notes = self.view, list(request.notes)
-        allowed, ranker = self._ranker(request, query, shopping)
-        count, left_out = request.offset + request.k, query.left_out if query else ()
-        found = distinct(
-            view.snapshot, allowed.selection, ranker, count, request.group_by, left_out
+    def _search(self, request: Request, query: QueryEmbedding | None) -> Hits:
+        return self._hits(request, query, *self._strategy(request).for_search(query))
+
+    def _shop_for(self, request: Request, query: QueryEmbedding, garment: Garment) -> ShopResult:
+        query = replace(query, looks=(garment,))
+        hits = self._hits(request, query, *self._strategy(request).for_shop(query))
+        tags = [tag_word(tag.key, tag.value) for tag in garment.tags]
+        return ShopResult(
+            query.label, garment.name, garment.box, hits, garment.colors[0].name, tags
         )
-        if not found and (request.text or request.filters.wearing):
-            notes.append("Nothing in the collection fits all of that. Try fewer words or filters.")
-        elif found and request.text and not query and 1 - found[0].distance ** 2 / 2 < _TEXT_FITS:
-            notes.append(
-                f"Nothing in the collection fits '{request.text:.80}'. These come nearest."
-            )
+
+    def _hits(
+        self, request: Request, query: QueryEmbedding | None, allowed: Allowed, ranker: Ranker
+    ) -> Hits:
+        view, selection, count = self.view, allowed.selection, request.offset + request.k
+        left_out = query.left_out if query else ()
+        found = distinct(view.snapshot, selection, ranker, count, request.group_by, left_out)
         asked = edited(query, request.add, request.drop).names if query else ()
-        page = found[request.offset :]
-        return view.hits([view.described(match, allowed.selection, asked) for match in page], notes)
-
-    def _ranker(
-        self, request: Request, query: QueryEmbedding | None, shopping: bool
-    ) -> tuple[Allowed, Ranker]:
-        view, filters = self.view, request.filters
-        if query is None:
-            allowed = view.allowed(filters)
-            if request.text:
-                return allowed, self._by_text(request, allowed, None)
-            return allowed, ranking.by_confidence(view, allowed)
-        space, changed = self._space(request, query), edited(query, request.add, request.drop)
-        one = query.looks[0] if query.looks else None
-        # A look vector stands for one garment, as does a garment chosen from an indexed photo.
-        single = one and (request.garment or shopping or query.vector is None)
-        single = single or (one and one.name and query.implies_look and len(query.looks) == 1)
-        if space == LOOK_SPACE and one and single:
-            return self._by_garment(request, query, one.name, shopping)
-        own = tuple(name for name in changed.names if in_outfit(name)) or changed.names
-        restyled = tuple(replace(term, garments=own) for term in request.restyled)
-        allowed = view.allowed(replace(filters, wearing=filters.wearing + restyled))
-        if space == LOOK_SPACE:
-            ranker = self._with_likeness(
-                look_ranking.by_look(view, allowed, changed.looks), request
-            )
-        elif request.min_likeness:
-            raise OutfitError("--min-likeness is of looks. Give it with --match look or --garment.")
-        elif single and not request.space:
-            garments = list(query.looks)
-            return allowed, ranking.by_appearance(view, allowed, garments, request.color_weight)
-        elif request.text:
-            ranker = self._by_text(request, allowed, query.vector)
-        elif space == OUTFIT_SPACE:
-            ranker = ranking.by_outfit(
-                view, allowed, outfit_vector(query, request.add, request.drop)
-            )
-        else:
-            assert query.vector is not None
-            ranker = ranking.by_vector(view, allowed, query.vector, space)
-        return allowed, ranking.with_colors(view, ranker, changed.garments, request.color_weight)
-
-    def _by_garment(
-        self, request: Request, query: QueryEmbedding, name: str, shopping: bool
-    ) -> tuple[Allowed, Ranker]:
-        """A colour or tag that names no garment is asked of the one that matches."""
-        filters = request.filters
-        wanted = _descriptions(filters.wearing) + request.restyled
-        unwanted = _descriptions(filters.without) if shopping else ()
-        without = tuple(term for term in filters.without if term not in unwanted)
-        allowed = self.view.allowed(replace(filters, without=without))
-        sought, likeness = Sought(name, wanted, unwanted), self.parser().likeness
-        ranker = look_ranking.by_garment(self.view, allowed, sought, query.looks, likeness)
-        ranker, colored = self._with_likeness(ranker, request), query.looks * (name != NO_GARMENT)
-        return allowed, ranking.with_colors(self.view, ranker, colored, request.color_weight)
-
-    def _by_text(self, request: Request, allowed: Allowed, photo: np.ndarray | None) -> Ranker:
-        from retrieval.models.text import embed_texts
-
-        assert request.text and request.space
-        vector = embed_texts([request.text])[0]
-        if photo is not None:
-            vector = unit(
-                photo + vector * (_TEXT_WEIGHT if request.space == PEOPLE_TEXT_SPACE else 1)
-            )
-        ranker = ranking.by_vector(self.view, allowed, vector, request.space)
-        return ranking.with_words(self.view, ranker, request.text_terms)
-
-    def _with_likeness(self, ranker: Ranker, request: Request) -> Ranker:
-        return look_ranking.with_likeness(ranker, self.parser().likeness, request.min_likeness)
+        hits = [view.described(match, selection, asked) for match in found[request.offset :]]
+        return view.hits(hits, [*request.notes, *([] if query else _misfit(request, found))])
 
 
-def _descriptions(terms: tuple[Term, ...]) -> tuple[Term, ...]:
-    return tuple(term for term in terms if not term.names_a_garment)
+def _misfit(request: Request, found: list[Match]) -> list[str]:
+    """A note where nothing fits the words. SigLIP always has a nearest, however far off."""
+    if not found:
+        asked = request.text or request.filters.wearing
+        return ["Nothing in the collection fits all of that. Try fewer words."] if asked else []
+    if request.text and 1 - found[0].distance ** 2 / 2 < _TEXT_FITS:
+        return [f"Nothing in the collection fits '{request.text:.80}'. These come nearest."]
+    return []

@@ -6,13 +6,13 @@ from retrieval.errors import OutfitError
 from retrieval.search.vocabulary import Phrase, Term, Vocabulary, joined
 from retrieval.tags import TYPE
 
-_NEGATIONS = {"without", "no", "not", "non", "except", "minus", "sans", "isn't", "neither"}
-_AFFIRMATIONS = {"with", "but", "wearing", "plus", "over", "under"}
-_SEPARATORS = {"and", "nor", ",", ";"}
+_NEGATIONS = {"without", "no", "not", "non", "except", "minus", "isn't", "neither", "instead"}
+_AFFIRMATIONS = {"with", "but", "wearing", "plus", "over", "under", "in"}
+_SEPARATORS = {"and", "or", "nor", ",", ";"}
 _FILLERS = set(
     "a an the in of any some this that these it it's is are same one pair like please me show "
     "find i want for looking made look outfit photo person someone something anything clothes "
-    "color colour colored coloured print pattern patterned instead".split()
+    "color colour colored coloured print pattern patterned".split()
 )
 _LONGEST = 1000  # characters
 
@@ -25,7 +25,7 @@ class Sentence:
     unknown_negated: list[str] = field(default_factory=list)  # those that it rules out
     refusal: str = ""  # why known words could not be put together
     notes: list[str] = field(default_factory=list)  # on words that widened
-    positive: str = ""  # the text without the known things that it rules out
+    positive: str = ""  # the text without what it rules out
 
 
 @dataclass
@@ -66,28 +66,37 @@ def read_sentence(text: str, vocabulary: Vocabulary) -> Sentence:
         (sentence.unwanted if clause.negated else sentence.wanted).extend(terms)
         if terms and terms[-1].names_a_garment and not clause.negated:
             subject = terms[-1]
-    kept = [c for c in clauses if not (c.negated and c.parts)]
+    kept = [c for c in clauses if not c.negated]
     words = [word for c in kept for word in (c.joint, *(p.text for p in c.phrases)) if word]
     sentence.positive = text if len(kept) == len(clauses) else " ".join(words)
     return sentence
 
 
 def _clauses(text: str, vocabulary: Vocabulary) -> list[_Clause]:
-    clauses = [_Clause()]
-    for phrase in vocabulary.phrases(text):
+    clauses, phrases, negation = [_Clause()], list(vocabulary.phrases(text)), ""
+    for place, phrase in enumerate(phrases):
         word, last = phrase.text, clauses[-1]
         if word in _NEGATIONS:
-            clauses.append(_Clause(True, word))
-        elif word in (*_SEPARATORS, "or"):
-            clauses.append(_Clause(last.negated, word))
-        elif word in (*_AFFIRMATIONS, "in"):
+            clauses.append(_Clause(True, negation := word))
+        elif word == ",":  # ends "no hat, red coat", but not "no hat, scarf or bag"
+            listing = negation == "without" or _next_joint(phrases[place:]) in ("or", "nor")
+            clauses.append(_Clause(last.negated and listing, word))
+        elif word in _SEPARATORS:
+            clauses.append(_Clause(last.negated and word != ";", word))
+        elif word in _AFFIRMATIONS:
             # "Not wearing a hat" stays negative; "no hat but with boots" does not.
-            clauses.append(_Clause(last.negated and not last.parts and word != "but", word))
+            pending = last.negated and not (last.parts or last.unknown) and last.joint != ","
+            clauses.append(_Clause(pending and word != "but", word))
         else:
-            if last.joint in (",", ";") and last.negated:
-                last.negated = False
             last.phrases.append(phrase)
+            if last.joint == "non":  # it negates one word
+                clauses.append(_Clause(False, "and"))
     return [clause for clause in clauses if clause.parts or clause.unknown]
+
+
+def _next_joint(phrases: list[Phrase]) -> str:
+    joints = (_NEGATIONS | _AFFIRMATIONS | _SEPARATORS) - {","}
+    return next((phrase.text for phrase in phrases if phrase.text in joints), "")
 
 
 def _garments(parts: list[Term]) -> list[Term]:
@@ -111,7 +120,7 @@ def _attached(description: Term, subject: Term | None, later: list[_Clause]) -> 
     """`black and white dress` looks ahead for its garment, and `dress in black` looks back."""
     owner = subject
     for clause in later:
-        if clause.joint not in (*_SEPARATORS, "or"):
+        if clause.joint not in _SEPARATORS:
             break
         if named := [part for part in clause.parts if part.names_a_garment]:
             ahead = not subject or (clause.parts[0].colors and description.colors)

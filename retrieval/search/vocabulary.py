@@ -36,7 +36,7 @@ _SHADES = {
 _ALSO_MEANS = {"blue": ("navy",), "red": ("burgundy",), "green": ("olive", "teal")}
 _REPHRASED = {
     "miniskirt": "mini skirt", "short skirt": "mini skirt", "short dress": "mini dress",
-    "long skirt": "maxi skirt", "long dress": "maxi dress", "cropped top": "crop top",
+    "long skirt": "maxi skirt", "long dress": "maxi dress", "cropped top": "crop-top",
     "jean jacket": "denim jacket", "leopard": "animal", "leopard print": "animal",
     "zebra print": "animal", "floral print": "floral", "flowers": "floral",
     "without sleeves": "sleeveless", "no sleeves": "sleeveless",
@@ -94,7 +94,7 @@ class Vocabulary:
         for phrase in (*self._widened(), *_colors(), *self._exact()):  # later ones win
             self._phrases[_squeezed(phrase.text)] = phrase
         for text, meant in _REPHRASED.items():
-            phrases = list(self.phrases(meant))
+            phrases = [self._known(word) or Phrase(word) for word in map(_squeezed, meant.split())]
             if all(phrase.parts for phrase in phrases):
                 parts = tuple(part for phrase in phrases for part in phrase.parts)
                 note = " ".join(phrase.note for phrase in phrases).strip()
@@ -174,8 +174,9 @@ class Vocabulary:
         yield from (Phrase(word) for tag in TAGS.values() for word in tag.words)
         wider = {w: tag.classes[0] for tag in TAGS.values() if tag.key == TYPE for w in tag.words}
         wider |= {word: name for name, words in _NARROWER.items() for word in words.split()}
+        known = {*wider, *self.garments}
         for word, name in (wider | MERGED_INTO).items():
-            if name in self.garments and name not in (f"{word}s", word):
+            if name in self.garments and not known & {f"{word}s", f"{word}es"}:
                 note = f"'{word}' is searched as any {name}: this index does not tell them apart."
                 yield Phrase(word, (Term((name,)),), note if self.tags else f"{note} {UPGRADE}")
 
