@@ -186,7 +186,7 @@ SHOPIFY = """\
 Handle,Title,Vendor,Tags,Option1 Name,Option1 Value,Option2 Name,Option2 Value,Variant SKU,\
 Variant Inventory Qty,Variant Price,Variant Compare At Price,Image Src,Image Position,Variant Image
 coat,Coat,Acme,"wool, sale",Size,S,,,C-S,0,99.00,120.00,https://h/coat.jpg?v=1,1,
-coat,,,,,M,,,C-M,4,79.00,,https://h/coat-b.jpg?v=1,2,
+COAT,,,,,M,,,C-M,4,79.00,,https://h/coat-b.jpg?v=1,2,
 coat,,,,,,,,,,,,https://h/lining.jpg?v=1,3,
 tee,Tee,Bolt,,Colour,Red,size,S,T-RS,0,20.00,,https://h/t2.jpg?v=1,1,https://h/t1.jpg?v=1
 tee,,,,,Red,,M,T-RM,0,20.00,,https://h/t1.jpg?v=1,2,

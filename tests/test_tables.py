@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retrieval import OutfitError
-from retrieval.catalogue.column_types import typed_columns, without_units
+from retrieval.catalogue.column_types import typed_columns
+from retrieval.catalogue.data_rows import data_rows
 from retrieval.catalogue.values import read_numbers
 from retrieval.tables import read_table
 
@@ -27,7 +28,7 @@ ROWS = [list(CLEAN), *map(list, zip(*CLEAN.values(), strict=True))]
 def read(source, content=None):
     if content is not None:
         source.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return typed_columns(without_units(read_table(source))).to_pydict()
+    return typed_columns(data_rows(read_table(source))).to_pydict()
 
 
 def workbook(rows=ROWS):
@@ -49,6 +50,8 @@ AS_SAVED = {
     "b.jpg;120;1200 €;02/01/2024;\n",
     "units and serials": "file,code,price,added\n,,EUR,\na.jpg,007,79.9,45376\n"
     "b.jpg,120,1200,45293",
+    "repeats and totals": "file,code,price,added\na.jpg,007,7.99E+01,2024-03-25\n"
+    "b.jpg,120,1200,2024-01-02\nb.jpg,120,1200,2024-01-02\nTotal,,2479.9,\n",
     "header again": "file,code,price,added\na.jpg,007,79.9,2024-03-25\nfile,code,price,added\n"
     "b.jpg,120,1200,2024-01-02\n",
 }

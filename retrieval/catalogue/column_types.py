@@ -10,14 +10,9 @@ import pyarrow.compute as pc
 
 from retrieval.catalogue.columns import PRICE, STOCK, simplified
 from retrieval.catalogue.values import Numbers, look_like_amounts, read_dates, read_numbers
-from retrieval.tables.text_table import TextTable, taken
+from retrieval.tables.text_table import TextTable
 
 _NO_VALUE = "- \u2013 \u2014 n/a na nan null none #n/a #div/0! #value! #ref! #num! #name?".split()
-_UNIT = re.compile(
-    r"[(\[].{0,20}[)\]]|(in )?[^\w\s]{1,3}|(in )?(?-i:[A-Z]{3})|unit(s|\(s\))?|text|pcs|pieces|"
-    r"stk|[kmc]?[gm]|in|inch(es)?|lbs?|oz|zł|kr|[dmy]{1,4}([-./][dmy]{1,4}){2}",
-    re.IGNORECASE,
-)
 _DATE_NAME = re.compile(
     r"(?<![a-z])(date|datum|day|added|created|updated|modified|released?|launch(ed)?|published|"
     r"since|until|expires|fecha)(?![a-z]|.id)|(?-i:Date)|date$|datum$|_at$|_on$",
@@ -28,30 +23,13 @@ _PLAUSIBLE_SERIALS = (_SERIAL_OF_1970, 73_050)  # to 2099
 _SAMPLE = 50
 
 
-def without_units(table: TextTable) -> TextTable:
-    """A row of units under the header would turn each column of numbers into text."""
-    first = {
-        name: column[0].as_py() for name, column in table.columns.items() if column[0].is_valid
-    }
-    if len(table) < 2 or not all(map(_UNIT.fullmatch, first.values())):
-        return table
-    rest = np.arange(1, len(table))
-    below = (_values(taken(table.columns[name], rest).dictionary)[0] for name in first)
-    if not any(read_numbers(values).by_mark for values in below):
-        return table
-    table.notes.append(
-        f"The row of units under the header is left out: {', '.join(first.values())}."
-    )
-    return table.take(rest)
-
-
 def typed_columns(table: TextTable, lists: Container[str] = ()) -> pa.Table:
     """Numbers, dates or text. A column with two readings, such as 1,234 alone, stays text.
 
     `lists` are columns whose cells hold several values between commas. What the user should know
     is added to the table's notes.
     """
-    values = {name: _values(column.dictionary) for name, column in table.columns.items()}
+    values = {name: present_values(column.dictionary) for name, column in table.columns.items()}
     readings = {name: _numbers(cells) for name, (cells, _) in values.items()}
     # One file uses one decimal mark, so a column that shows it settles the others.
     marks = {
@@ -74,7 +52,7 @@ def typed_columns(table: TextTable, lists: Container[str] = ()) -> pa.Table:
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _values(distinct: pa.Array) -> tuple[pa.Array, pa.Array]:
+def present_values(distinct: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The cells that are not N/A, and each distinct cell's place among them."""
     words = "|".join(map(re.escape, _NO_VALUE))
     absent = np.asarray(pc.match_substring_regex(distinct, f"^(?:{words})$", ignore_case=True))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from retrieval.catalogue import columns, stored
-from retrieval.catalogue.column_types import without_units
+from retrieval.catalogue.data_rows import data_rows
 from retrieval.catalogue.key_guess import address_columns, no_photo_is_named, photo_columns
 from retrieval.catalogue.listing import Listing, photos_in, stored_form
 from retrieval.catalogue.matching import Matches, any_photo_is_named, match_variants
@@ -22,7 +22,7 @@ from retrieval.progress import Progress
 from retrieval.storage.manifest import StoredCatalogue
 from retrieval.storage.snapshot import Snapshot
 from retrieval.tables import TableSource, read_table
-from retrieval.tables.text_table import TextTable, codes_of
+from retrieval.tables.text_table import TextTable
 
 if TYPE_CHECKING:
     from retrieval.storage.writer import Store
@@ -53,7 +53,7 @@ Catalogue = GivenTable
 def read_catalogue(
     source: TableSource, key: str | None = None, product: str | None = None
 ) -> GivenTable:
-    table = _without_repeats(without_units(read_table(source)))
+    table = data_rows(read_table(source))
     if reserved := set(columns.INTERNAL) & table.columns.keys():
         raise OutfitError(
             f"{table.name}: the column name '{min(reserved)}' is reserved. Rename it."
@@ -123,17 +123,3 @@ def _report(paths: list[str], matches: Matches, variants: pa.Table, key: str) ->
         int((products >= 0).sum()),
         len(joined),
     )
-
-
-def _without_repeats(table: TextTable) -> TextTable:
-    """Rows that are repeated whole count once."""
-    groups = np.zeros(len(table), np.int64)
-    for column in table.columns.values():
-        if (size := len(column.dictionary)) == len(table):
-            return table
-        if size:
-            encoded = pa.array(groups * (size + 1) + codes_of(column) + 1).dictionary_encode()
-            groups = np.asarray(encoded.indices, np.int64)
-            if len(encoded.dictionary) == len(table):
-                return table
-    return table.take(np.sort(np.unique(groups, return_index=True)[1]))

@@ -7,9 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrieval.catalogue.columns import simplified
-from retrieval.catalogue.photo_names import LooseNames, PhotoNames, is_file_name, names_in
+from retrieval.catalogue.photo_names import (
+    PHOTO_SUFFIX,
+    LooseNames,
+    PhotoNames,
+    is_file_name,
+    names_in,
+)
 from retrieval.errors import OutfitError
 from retrieval.files import printable
 from retrieval.photos.addresses import is_web_address
@@ -25,7 +33,7 @@ _QUANTITY_COLUMN = re.compile(
     r"count$|discount|bestand|menge"
 )
 _MINOR_COLUMN = re.compile(r"thumb|swatch|small|logo|icon|chart")
-_LONGEST_NAME = 2_000
+_LONGEST_CODE = 120  # bytes
 
 
 @dataclass(frozen=True)
@@ -135,16 +143,23 @@ def _candidate(
     cells, rows, fitting = table.columns[column], dict[int, int](), []
     first_rows = np.empty(len(cells.dictionary) + 1, np.int64)
     first_rows[codes_of(cells)[::-1]] = np.arange(len(cells))[::-1]
-    for start in range(0, len(cells.dictionary), 10_000):
-        for code, cell in enumerate(cells.dictionary[start : start + 10_000].to_pylist(), start):
-            if "</" in cell or (len(cell) > _LONGEST_NAME and not is_file_name(cell[:500])):
-                continue
-            for name in names_in(cell):
-                if photos := find(name):
-                    fitting.append(name)
-                    rows.update((p, int(first_rows[code])) for p in photos if p not in rows)
+    for code in np.flatnonzero(~_is_prose(cells.dictionary)).tolist():
+        for name in names_in(cells.dictionary[code].as_py()):
+            if photos := find(name):
+                fitting.append(name)
+                rows.update((p, int(first_rows[code])) for p in photos if p not in rows)
     numbers = all(name.isdigit() for name in fitting)
     if not fitting or (numbers and _QUANTITY_COLUMN.search(simplified(column))):
         return None
     file_names = 2 * sum(map(is_file_name, fitting)) > len(fitting)
     return _Candidate(column, rows, len(set(fitting)), file_names, numbers)
+
+
+def _is_prose(cells: pa.Array) -> np.ndarray:
+    """Descriptions are most of a table's text, and name no photo."""
+    long = np.asarray(pc.binary_length(cells)) > _LONGEST_CODE
+    markup, files = (
+        np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True))
+        for pattern in ("</|<img", f"{PHOTO_SUFFIX}|//")
+    )
+    return np.asarray(markup | (long & ~files))

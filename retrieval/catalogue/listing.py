@@ -1,6 +1,7 @@
 """Variants with their styles and photos, whatever table they came from, and their stored form."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,7 +40,7 @@ class Listing:
 
     def regrouped(self, product: str) -> "Listing":
         """With another column as the product."""
-        cells = self.table.cells(product)
+        cells = spelt_alike(self.table.cells(product))
         styles = [cell or style for cell, style in zip(cells, self.styles, strict=True)]
         merged = defaultdict(list)
         for new, old in dict.fromkeys(zip(styles, self.styles, strict=True)):
@@ -81,6 +82,12 @@ def first_rows(cells: Sequence[str]) -> np.ndarray:
     """For each row, the first one with the same cell."""
     firsts: dict[str, int] = {}
     return np.array([firsts.setdefault(cell, row) for row, cell in enumerate(cells)])
+
+
+def spelt_alike(ids: Sequence[str]) -> list[str]:
+    """Ids that differ only in letter case or in Unicode form get the first one's spelling."""
+    firsts: dict[str, str] = {}
+    return [firsts.setdefault(unicodedata.normalize("NFKC", id_).casefold(), id_) for id_ in ids]
 
 
 def first_filled(table: TextTable, names: Iterable[str]) -> list[str]:

@@ -14,11 +14,11 @@ from retrieval.photos.addresses import is_address, is_web_address
 from retrieval.photos.formats import PHOTO_SUFFIXES
 
 _MOST_PARTS = 6  # of a path's ending
-_SUFFIX = rf"\.(?:{'|'.join(sorted(suffix[1:] for suffix in PHOTO_SUFFIXES))})"
-_HAS_SUFFIX = re.compile(rf"{_SUFFIX}(?![^\W_])", re.IGNORECASE)
+PHOTO_SUFFIX = rf"\.(?:{'|'.join(sorted(suffix[1:] for suffix in PHOTO_SUFFIXES))})"
+_HAS_SUFFIX = re.compile(rf"{PHOTO_SUFFIX}(?![^\W_])", re.IGNORECASE)
 # A comma parts two names only after an extension or before an address: names may hold commas.
 _BETWEEN_NAMES = re.compile(
-    rf"({_SUFFIX}(?:\?[^\s,;|]*+)?)\s*+[,;|]|(?<![\s,;|])[\s,;|]++(?=https?://|//)|[\r\n]",
+    rf"({PHOTO_SUFFIX}(?:\?[^\s,;|]*+)?)\s*+[,;|]|(?<![\s,;|])[\s,;|]++(?=https?://|//)|[\r\n]",
     re.IGNORECASE,
 )
 # What a shop's server, or a browser, adds to a photo's name when it is saved.
@@ -48,7 +48,9 @@ def names_in(cell: str) -> list[str]:
             cell = "\n".join(
                 str(i if isinstance(i, str) else i.get("src") or i.get("url") or "") for i in items
             )
-    names = map(str.strip, _BETWEEN_NAMES.sub(r"\1\n", cell).split("\n"))
+    if "//" in cell or _HAS_SUFFIX.search(cell):
+        cell = _BETWEEN_NAMES.sub(r"\1\n", cell)
+    names = map(str.strip, cell.split("\n"))
     return [f"https:{name}" if name.startswith("//") else name for name in names if name]
 
 
@@ -61,7 +63,7 @@ def normal(name: str) -> str:
     if is_web_address(name):
         name = unquote(re.split("[?#]", name, maxsplit=1)[0].partition("//")[2].partition("/")[2])
     elif "=" in name:  # an address's query, kept in a path or a saved file's name
-        name = re.sub(rf"(?i)({_SUFFIX})[?@]\w+=.*", r"\1", name)
+        name = re.sub(rf"(?i)({PHOTO_SUFFIX})[?@]\w+=.*", r"\1", name)
     name = name.lower() if name.isascii() else unicodedata.normalize("NFKC", name).casefold()
     return name.replace("\\", "/").removeprefix("./").strip("/")
 

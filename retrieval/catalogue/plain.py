@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from retrieval.catalogue import columns
-from retrieval.catalogue.listing import Listing, Photos, first_rows, inherited, photos_in
+from retrieval.catalogue.listing import (
+    Listing,
+    Photos,
+    first_rows,
+    inherited,
+    photos_in,
+    spelt_alike,
+)
 from retrieval.photos.addresses import Address, is_address
 from retrieval.tables.text_table import TextTable
 
@@ -15,7 +22,8 @@ def plain_listing(table: TextTable, keys: Sequence[str], product: str | None) ->
     styles = _named_by_photo(photos)
     if not product:
         return Listing(table, styles, photos, keys[0], keys[0])
-    styles = [cell or style for cell, style in zip(table.cells(product), styles, strict=True)]
+    named = spelt_alike(table.cells(product))
+    styles = [cell or style for cell, style in zip(named, styles, strict=True)]
     firsts = first_rows(styles)
     later = firsts != np.arange(len(table))
     # Some tables describe a product on its first row only, and add rows for further photos.

@@ -10,7 +10,14 @@ from itertools import accumulate
 import numpy as np
 
 from retrieval.catalogue.columns import all_named, first_named, simplified
-from retrieval.catalogue.listing import Listing, first_filled, first_rows, inherited, photos_in
+from retrieval.catalogue.listing import (
+    Listing,
+    first_filled,
+    first_rows,
+    inherited,
+    photos_in,
+    spelt_alike,
+)
 from retrieval.tables.text_table import TextTable, text_column
 
 _MOST_OPTIONS = 100  # that become fields, the commonest first
@@ -39,7 +46,7 @@ def _shopify(table: TextTable, keys: list[str]) -> Listing | None:
         return None
     # A row without a handle starts a product if it has a title, and else continues one.
     named = first_filled(table, [handle, *_columns(table, "title")])
-    handles = list(accumulate(named, lambda above, name: name or above))
+    handles = list(accumulate(spelt_alike(named), lambda above, name: name or above))
     firsts = first_rows(handles)
     own = [name for name in table.columns if _SHOPIFY_VARIANT_COLUMN.match(simplified(name))]
     is_variant = np.logical_or.reduce([np.zeros(len(table), bool), *map(table.filled, own)])
@@ -49,7 +56,7 @@ def _shopify(table: TextTable, keys: list[str]) -> Listing | None:
         style_photos[style].update(dict.fromkeys(photos))
     rows = np.flatnonzero(is_variant)
     per_photo = _columns(table, "image position", "image alt text")
-    variants = inherited(_without(table, per_photo), rows, firsts[rows], own, images)
+    variants = inherited(_without(table, per_photo), rows, firsts[rows], own, [handle, *images])
     variants = _with_options(
         variants, _numbered_options(variants, "option{} name", "option{} value")
     )

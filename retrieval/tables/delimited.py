@@ -65,7 +65,7 @@ class DelimitedFile:
         self.path, self.encoding = path, encoding_of(path)
         with self._opened() as file:
             start = file.read(1_000_000)
-        if "\0" in start:
+        if start.count("\0") > 1 + len(start) // 100:
             raise OutfitError(f"{path} is not a text table. Save it as 'CSV UTF-8'.")
         self.separator = max(_SEPARATORS, key=lambda mark: _evenness(start, mark, plausible))
         self._row_lines: list[str] = []  # of the row being read

@@ -53,7 +53,7 @@ def _json_records(path: Path, file: TextIO) -> Iterator[dict[str, object]]:
         try:
             value = json.loads(line)
         except ValueError as error:
-            if count or path.suffix.lower() != ".json":
+            if count or not (path.suffix.lower() == ".json" or line.lstrip().startswith("[")):
                 raise _not_objects(f"{path}, line {number},") from error
             yield from _objects(_document(path, line + file.read()), str(path))
             return

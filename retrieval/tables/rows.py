@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from retrieval.tables.text_table import TextTable, check_size, named_table, text_column
+from retrieval.tables.text_table import TextTable, check_size, named_table, trimmed
 
 ROWS_JUDGED = 200
 
 _BATCH_CELLS = 100_000
-_BATCH_CHARACTERS = 8_000_000
+_BATCH_CHARACTERS = 2_000_000
 _DATA = re.compile(r"(?!(19|20)\d\d$)[-+]?[\d.,]*\d|.*\.(jpe?g|png|webp)|https?://.*", re.I)
 
 Row = TypeVar("Row")
@@ -25,15 +25,22 @@ def gather(name: str, rows: Iterable[Sequence[str]]) -> list[pa.DictionaryArray]
     chunks: list[list[pa.Array]] = []
     count = size = 0
     for batch in _batches(rows):
-        parts = [pa.array(cells, pa.string()) for cells in zip_longest(*batch)]
+        parts = [trimmed(cells) for cells in zip_longest(*batch)]
         width = max(len(parts), len(chunks))
-        size += sum(part.buffers()[2].size for part in parts)
+        size += sum(part.nbytes - 4 * len(part) for part in parts)
         check_size(name, (count + len(batch)) * width, width, size)
         chunks += [[pa.nulls(count, pa.string())] for _ in range(len(chunks), width)]
         for column, part in zip_longest(chunks, parts):
             column.append(pa.nulls(len(batch), pa.string()) if part is None else part)
         count += len(batch)
-    return [text_column(pa.chunked_array(chunks.pop(0))) for _ in range(len(chunks))]
+    # Each column's chunks are freed as soon as it is encoded.
+    return [_encoded(chunks.pop(0)) for _ in range(len(chunks))]
+
+
+def _encoded(chunks: list[pa.Array]) -> pa.DictionaryArray:
+    parts = pa.chunked_array(chunks).dictionary_encode().chunks  # which share one dictionary
+    indices = pa.concat_arrays([part.indices for part in parts])
+    return pa.DictionaryArray.from_arrays(indices, parts[-1].dictionary)
 
 
 def typed_table(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> TextTable:

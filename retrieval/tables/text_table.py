@@ -61,16 +61,13 @@ def taken(column: pa.DictionaryArray, rows: np.ndarray) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary))
 
 
-def text_column(cells: Sequence[str] | pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
-    if not isinstance(cells, pa.Array | pa.ChunkedArray):
-        cells = pa.array(cells, pa.string())
-    encoded = cells.dictionary_encode()
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    trimmed = pc.utf8_trim_whitespace(encoded.dictionary)
-    distinct = pc.if_else(pc.equal(trimmed, ""), None, trimmed).dictionary_encode()
-    return pa.DictionaryArray.from_arrays(
-        distinct.indices.take(encoded.indices), distinct.dictionary
-    )
+def text_column(cells: Sequence[str] | pa.Array) -> pa.DictionaryArray:
+    return trimmed(cells).dictionary_encode()
+
+
+def trimmed(cells: Sequence[str | None] | pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def check_size(name: str, cells: int = 0, columns: int = 0, text: int = 0) -> None:
