@@ -19,6 +19,7 @@ from retrieval.catalogue.grammar import (
 )
 from retrieval.errors import OutfitError
 
+MOST_CHARACTERS = 4_000
 MOST_COMPARISONS = 100
 
 _JOINERS = re.compile(r"(?:^|\s)(?:and|or|not)(?:\s|$)|&&|[,;|]", re.IGNORECASE)
@@ -38,14 +39,21 @@ def field_named(name: str, fields: Mapping[str, Field]) -> Field:
 
 def read_conditions(texts: Sequence[str], fields: Mapping[str, Field]) -> Expression:
     """One condition that holds where all of these do."""
-    conditions, count = [], 0
-    for text in texts:
-        conditions.append(_read(text, fields))
-        if (count := count + sum(1 for _ in _comparisons(conditions[-1]))) > MOST_COMPARISONS:
-            raise OutfitError(
-                f"A search takes up to {MOST_COMPARISONS} comparisons. Use lists, such as size=S|M."
-            )
-    return Combination("all", tuple(conditions))
+    if sum(map(len, texts)) > MOST_CHARACTERS:
+        raise OutfitError(
+            f"A search's conditions may have up to {MOST_CHARACTERS:,} characters. Shorten them."
+        )
+    _check_count(len(texts))
+    whole = Combination("all", tuple(_read(text, fields) for text in texts))
+    _check_count(len(list(_comparisons(whole))))
+    return _settled(whole, fields)
+
+
+def _check_count(comparisons: int) -> None:
+    if comparisons > MOST_COMPARISONS:
+        raise OutfitError(
+            f"A search takes up to {MOST_COMPARISONS} comparisons. Use lists, such as size=S|M."
+        )
 
 
 def evaluate(condition: Expression, test: Callable[[Comparison], np.ndarray]) -> np.ndarray:
@@ -63,14 +71,14 @@ def _read(text: str, fields: Mapping[str, Field]) -> Expression:
     if whole and whole.field.casefold() in map(str.casefold, fields):
         field, written = field_named(whole.field, fields), "".join(v.text for v in whole.values)
         if not has_syntax(written) or whole.values[0].quoted:
-            return _settled(whole, fields)
+            return whole
         if len(written) > 1 and written[0] == written[-1] in "\"'":  # as in 'Levi's'
             written = written[1:-1]
         if field.holds(whole.sign, written):
-            whole = Comparison(field.name, whole.sign, (Value(written),))
+            whole = Comparison(field.name, whole.sign, (Value(written, quoted=True),))
             _refuse_second_reading(text, whole, fields)
             return whole
-    return _settled(parse(text), fields)
+    return parse(text)
 
 
 def _refuse_second_reading(text: str, whole: Comparison, fields: Mapping[str, Field]) -> None:
@@ -96,7 +104,7 @@ def _settled(condition: Expression, fields: Mapping[str, Field]) -> Expression:
                 whole = Comparison(field.name, sign, (Value(joined),))
                 _refuse_if_list_fits(condition, whole, field)
                 return whole
-    for value in values:
+    for value in values[:3]:  # a long list is surely meant as one
         if _is_misspelt(value, sign, field, fields):
             raise OutfitError(
                 f"No {field.name} is '{value.text[:80]}'. For any of several values write "

@@ -123,6 +123,8 @@ class Field:
         )
 
     def _number(self, text: str) -> float:
+        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):  # far quicker, for a long list
+            return float(text)
         by_mark = read_numbers(one_text(re.sub(r"^0+(?=\d)", "", text))).by_mark
         marks = ["."] if "," not in text and "." in by_mark else list(by_mark)
         readings = {float(by_mark[mark][0]) for mark in marks}

@@ -10,7 +10,6 @@ from retrieval.errors import OutfitError
 if TYPE_CHECKING:
     from lark import Lark
 
-MOST_CHARACTERS = 4_000
 MOST_DEPTH = 20
 
 _SIGN = r"(?:<=|>=|==|!=|<|>|=|~)(?![<>=])"
@@ -77,8 +76,6 @@ Expression = Comparison | Combination
 
 def as_one_comparison(text: str) -> Comparison | None:
     """The reading in which all that follows the first sign is one value."""
-    if len(text) > MOST_CHARACTERS:
-        raise OutfitError(f"A condition may have up to {MOST_CHARACTERS:,} characters. Shorten it.")
     if not (parts := _WHOLE.fullmatch(text)):
         return None
     value = _value(parts[3])

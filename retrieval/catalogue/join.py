@@ -47,9 +47,6 @@ class GivenTable:
         return [name for name in dict.fromkeys(names) if is_web_address(name)]
 
 
-Catalogue = GivenTable
-
-
 def read_catalogue(
     source: TableSource, key: str | None = None, product: str | None = None
 ) -> GivenTable:

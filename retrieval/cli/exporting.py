@@ -1,26 +1,35 @@
 """`outfit export`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from retrieval.cli.console import counted, plain
 from retrieval.cli.options import DEFAULT_INDEX, IndexFolder
 
-if TYPE_CHECKING:
-    pass
+
+class Level(StrEnum):
+    photos = "photos"
+    people = "people"
+    garments = "garments"
 
 
 def export(
-    out: Annotated[Path, Option(metavar="FILE.parquet", help="The file to write.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The .parquet or .csv file to write.")],
     index: IndexFolder = DEFAULT_INDEX,
-    space: Annotated[str, Option(help="Whose vectors to write.")] = "outfit",
+    level: Annotated[Level, Option(help="What a row is.")] = Level.photos,
+    space: Annotated[
+        str | None,
+        Option(help="Whose vectors to write.", show_default="outfit; for garments, look"),
+    ] = None,
 ) -> None:
-    """Write a row for each photo: path, vector, garments and your own columns.
+    """Write a row for each photo, person or garment, with its tags and your own columns.
 
-    Example: outfit export --out looks.parquet
+    Example: outfit export --level garments --out garments.csv
     """
     from retrieval import Collection
 
-    print(plain(f"Wrote {counted(Collection.open(index).export(out, space), 'photo')} to {out}."))
+    rows = Collection.open(index).export(out, space, level.value)
+    print(plain(f"Wrote {counted(rows, 'photo' if level is Level.photos else 'row')} to {out}."))

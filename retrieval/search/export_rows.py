@@ -40,6 +40,12 @@ class ExportRows:
         self._named = np.flatnonzero(~self._names.is_in(""))  # other rows stand for no garment
         self._wearers = snapshot.garments.parents[self._named]
         self._first_people = snapshot.people.parents.searchsorted(np.arange(len(snapshot)))
+        has = {
+            "tags": snapshot.manifest.model.tags,
+            "product": (fields.products >= 0).any(),
+            "colors": level != PHOTOS or not space,
+        }
+        self._lacking = {name for name, present in has.items() if not present}
 
     def __len__(self) -> int:
         return len(self._named if self._level == GARMENTS else self._snapshot.tables[self._level])
@@ -66,6 +72,7 @@ class ExportRows:
                     self._snapshot.tables[self._level].column("box")[at[self._level]]
                 )
             own["product"] = pa.array(map(self._fields.product_id, photos), pa.string())
+            own = {name: column for name, column in own.items() if name not in self._lacking}
             yield pa.table(_side_by_side(own, self._fields.columns(at[PHOTOS])))
 
     def _positions(self, rows: np.ndarray) -> dict[str, np.ndarray]:
