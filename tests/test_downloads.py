@@ -3,17 +3,15 @@
 import socket
 import ssl
 import time
-from contextlib import closing
 
 import pytest
 import trustme
 import urllib3
 
-from retrieval.errors import UnreadablePhotoError
 from retrieval.photos import web
 from retrieval.photos.downloads import Downloader
-from retrieval.photos.fetched import DeadLinkError
 from retrieval.photos.public_hosts import ForbiddenHostError, checked_addresses
+from retrieval.photos.skipping import DeadLink, Skipped
 from retrieval.photos.walk import PhotoFile
 from retrieval.testing.cdn import Cdn
 
@@ -58,19 +56,14 @@ def network(monkeypatch):
 
 
 def fetch_all(addresses, version="", allow_private=True):
-    with closing(Downloader(allow_private)) as downloader:
-        return list(downloader.stream(PhotoFile(a, 0, 0, version) for a in addresses))
+    return list(
+        Downloader(allow_private, 12).stream(PhotoFile(a, 0, 0, version) for a in addresses)
+    )
 
 
 def fetch(address, version="", allow_private=True):
     (result,) = fetch_all([address], version, allow_private)
     return result
-
-
-def content_of(fetched):
-    with fetched.body as body:
-        body.seek(0)
-        return body.read()
 
 
 def answer(status, body=b"", **headers):
@@ -81,7 +74,7 @@ def answer(status, body=b"", **headers):
 def test_photos_come_over_few_connections_and_only_when_changed(cdn):
     cdn.latency = 0.02
     results = fetch_all(f"{cdn.address}/{n} é.jpg?v=1" for n in range(60))
-    assert [content_of(result) for result in results] == [CONTENT] * 60
+    assert [result.content() for result in results] == [CONTENT] * 60
     assert 1 < cdn.most_at_once <= cdn.connections <= 12
     assert "/0%20%C3%A9.jpg?v=1" in cdn.downloads()
     again = fetch_all([result.file.path for result in results], results[0].file.version)
@@ -99,14 +92,14 @@ def test_errors_cut_replies_and_silence_are_tried_again(cdn, monkeypatch):
         "/again": [answer(307, Location=f"{cdn.address}/a.jpg")],
     }
     results = fetch_all(cdn.address + path for path in cdn.scripts if path != "/again")
-    assert [content_of(result) for result in results] == [CONTENT] * 4
+    assert [result.content() for result in results] == [CONTENT] * 4
 
 
 def test_retry_after_pauses_the_whole_host(cdn):
     cdn.scripts = {"/a.jpg": [answer(429, Retry_After="1")]}
-    with closing(Downloader(True, connections=1)) as downloader:
-        files = [PhotoFile(f"{cdn.address}/{name}.jpg", 0, 0) for name in "abc"]
-        assert [content_of(result) for result in downloader.stream(files)] == [CONTENT] * 3
+    files = [PhotoFile(f"{cdn.address}/{name}.jpg", 0, 0) for name in "abc"]
+    results = Downloader(True, connections=1).stream(files)
+    assert [result.content() for result in results] == [CONTENT] * 3
     refused = next(served.time for served in cdn.log if served.status == 429)
     assert min(served.time for served in cdn.log if served.time > refused) >= refused + 1
 
@@ -115,7 +108,7 @@ def test_a_redirect_that_changes_its_target_gets_no_stale_validator(cdn):
     cdn.scripts = {"/latest": [answer(302, Location=f"/{name}.jpg") for name in "aab"]}
     version = fetch(f"{cdn.address}/latest").file.version
     assert fetch(f"{cdn.address}/latest", version).body is None
-    assert content_of(fetch(f"{cdn.address}/latest", version)) == CONTENT
+    assert fetch(f"{cdn.address}/latest", version).content() == CONTENT
 
 
 def drip(exchange):
@@ -151,13 +144,13 @@ def test_a_failure_has_its_reason(reply, reason, cdn, monkeypatch):
     cdn.scripts = {"/a": [reply] * 20}
     error = fetch(f"{cdn.address}/a")
     assert reason in error.reason
-    assert isinstance(error, DeadLinkError) == ("dead" in reason)
+    assert isinstance(error, DeadLink) == ("dead" in reason)
 
 
 def test_a_server_that_is_down_is_soon_left_alone(cdn):
     cdn.outage = 503
     results = fetch_all(f"{cdn.address}/{n}.jpg" for n in range(1000))
-    assert all(isinstance(result, UnreadablePhotoError) for result in results)
+    assert all(isinstance(result, Skipped) for result in results)
     assert len(results) == 1000
     assert len(cdn.log) < 300
 
@@ -188,7 +181,7 @@ def test_the_guard_holds_after_a_redirect_and_connects_to_what_it_checked(cdn, n
     public = f"http://cdn.example:{cdn.server_port}"
     cdn.scripts = {"/in": [answer(302, Location=f"{cdn.address}/secret.jpg")]}
     assert "private or loopback" in fetch(f"{public}/in", allow_private=False).reason
-    assert content_of(fetch(f"{public}/a.jpg", allow_private=False)) == CONTENT
+    assert fetch(f"{public}/a.jpg", allow_private=False).content() == CONTENT
     assert cdn.downloads() == ["/a.jpg"]
     assert set(network[1]) == {PUBLIC}  # by number, so that the name is not resolved again
 
@@ -201,7 +194,7 @@ def test_only_http_is_fetched(tmp_path):
 
 def test_a_hosts_next_address_is_tried(cdn, network):
     network[0]["cdn.example"] = ["::1", "127.0.0.1"]
-    assert content_of(fetch(f"http://cdn.example:{cdn.server_port}/a.jpg")) == CONTENT
+    assert fetch(f"http://cdn.example:{cdn.server_port}/a.jpg").content() == CONTENT
 
 
 def test_https_checks_the_certificate_against_the_name(network, monkeypatch, tmp_path):
@@ -213,5 +206,5 @@ def test_https_checks_the_certificate_against_the_name(network, monkeypatch, tmp
         right, wrong = (f"https://{name}.example:{cdn.server_port}/a" for name in ("cdn", "other"))
         assert "secure connection failed" in fetch(right).reason
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
-        assert content_of(fetch(right)) == CONTENT
+        assert fetch(right).content() == CONTENT
         assert "secure connection failed" in fetch(wrong).reason

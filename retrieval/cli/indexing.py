@@ -1,6 +1,5 @@
 """`outfit index` and `outfit info`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +8,7 @@ from typer import Argument, Option
 from retrieval.cli.console import TerminalProgress, counted, plain, print_json, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
 from retrieval.errors import DamagedFileError
+from retrieval.photos.addresses import is_address, location
 
 if TYPE_CHECKING:
     from retrieval.ingest.options import SyncReport
@@ -19,7 +19,7 @@ _NAMED = 10
 def index(
     photos: Annotated[
         list[str] | None,
-        Argument(help="Folders or photos. Left out: every folder that is already indexed."),
+        Argument(help="Folders, photos, a feed or s3://bucket/folder. Left out: all known ones."),
     ] = None,
     index: IndexFolder = DEFAULT_INDEX,
     metadata: Annotated[
@@ -44,6 +44,9 @@ def index(
     ] = None,
     prune: Annotated[
         bool, Option("--prune", help="Drop the photos of folders that are missing or empty.")
+    ] = False,
+    allow_private: Annotated[
+        bool, Option("--allow-private", help="Let a feed lead to private and loopback hosts.")
     ] = False,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
     ray: Annotated[
@@ -72,6 +75,7 @@ def index(
         key=key,
         product=product,
         prune=prune,
+        allow_private=allow_private,
         device=device,
         ray=ray,
     )
@@ -125,11 +129,12 @@ def _print_summary(summary: dict[str, Any]) -> None:
 
 def _warn(report: "SyncReport") -> None:
     for folder, kept in report.unavailable.items():
-        say(f"{folder} is missing or empty; kept its {counted(kept, 'photo')}. --prune drops them.")
+        trouble = "failed; kept" if is_address(folder) else "is missing or empty; kept its"
+        say(f"{folder} {trouble} {counted(kept, 'photo')}. --prune drops them.")
     if report.passed_over:
         folders = [f"{path} ({why})" for path, why in report.passed_over.items()]
         say(f"Passed over {counted(len(folders), 'folder')}: {_first_few(folders)}")
-    if names := [os.path.basename(path) for path in report.without_garments]:
+    if names := [location(path).name for path in report.without_garments]:
         say(f"No garment was recognised in {counted(len(names), 'photo')}: {_first_few(names)}")
     for line in report.metadata.lines() if report.metadata else ():
         say(line)

@@ -11,13 +11,14 @@ from itertools import groupby
 import numpy as np
 
 from retrieval.errors import needs_extra
-from retrieval.ingest.embedder import Embedder, EmbeddingJob
+from retrieval.ingest.embedder import Embedder, EmbeddingJob, Result, Unchanged
 from retrieval.ingest.options import SyncOptions, SyncReport
 from retrieval.ingest.plan import Plan
 from retrieval.loopback import is_loopback
 from retrieval.parallel import batched
+from retrieval.photos.addresses import is_address
 from retrieval.photos.skipping import Skipped
-from retrieval.photos.thumbnails import forget_thumbnails
+from retrieval.photos.thumbnails import StoredThumbnails, forget_thumbnails
 from retrieval.photos.walk import PhotoFile
 from retrieval.progress import Progress
 from retrieval.storage.rows import Record, Rows, copied_rows, rows_of
@@ -29,7 +30,7 @@ from retrieval.storage.writer import Store
 COMMIT_SECONDS = 15
 _COMMIT_PHOTOS = 2_048
 
-Results = Generator[Record | Skipped, None, None]
+Results = Generator[Result, None, None]
 
 
 class Applier:
@@ -40,10 +41,10 @@ class Applier:
     ) -> None:
         self._store, self._options, self._report, self._progress = store, options, report, progress
 
-    def carry_out(self, plan: Plan, *, hub_spaces: bool = True) -> None:
-        """The plan must have been made for the store's rows as they are now."""
+    def carry_out(self, plan: Plan, *, hub_spaces: bool = True) -> list[Skipped | Unchanged]:
+        """Returns what gave no new row. The plan must be for the store's rows as they are now."""
         store, report, snapshot = self._store, self._report, self._store.snapshot()
-        job = self._job(photo_spaces(snapshot) if hub_spaces else ())
+        job = replace(self._job(photo_spaces(snapshot) if hub_spaces else ()), known=plan.known)
         results = self._embedded(job, plan.to_embed)  # refuses a bad device before any change
         report.unavailable |= plan.unavailable
         report.reused += len(plan.to_reuse)
@@ -55,15 +56,22 @@ class Applier:
         self._reuse(snapshot, plan.to_reuse)
         store.drop(gone + [outdated[f.path] for _, f in plan.to_reuse if f.path in outdated])
         store.commit()
+        left: list[Skipped | Unchanged] = []
         with closing(results):
-            for records, skipped in self._batches(results, "Embedding", len(plan.to_embed)):
-                paths = [record.file.path for record in records] + [s.path for s in skipped]
+            for records, others in self._batches(results, "Embedding", len(plan.to_embed)):
+                left += others
+                # A file that cannot be read is no longer that photo; an address may only be down.
+                spoilt = [
+                    s.path for s in others if isinstance(s, Skipped) and not is_address(s.path)
+                ]
+                paths = [record.file.path for record in records] + spoilt
                 store.drop([outdated[path] for path in paths if path in outdated])
                 if records:
                     self._append(rows_of(records, store.manifest.spaces), [r.file for r in records])
                 store.commit()
                 report.embedded += len(records)
                 report.without_garments += [r.file.path for r in records if not _is_dressed(r)]
+        return left
 
     def fill_hub_spaces(self, found: Mapping[str, PhotoFile]) -> int:
         """Give the photos among `found` the vectors that they lack, unparsed. Returns how many."""
@@ -107,6 +115,7 @@ class Applier:
             hub_spaces,
             stored_attributes(folder, manifest.attributes) if manifest.attributes else None,
             self._options.get("device", "cpu"),
+            allow_private=self._options.get("allow_private", False),
         )
 
     def _embedded(self, job: EmbeddingJob, files: list[PhotoFile]) -> Results:
@@ -123,14 +132,24 @@ class Applier:
 
     def _batches(
         self, results: Results, title: str, total: int
-    ) -> Iterator[tuple[list[Record], list[Skipped]]]:
-        for batch in _gathered(self._progress.track(results, title, total)):
+    ) -> Iterator[tuple[list[Record], list[Skipped | Unchanged]]]:
+        for batch in _gathered(self._progress.track(self._stored(results), title, total)):
             skipped = [result for result in batch if isinstance(result, Skipped)]
             for entry in skipped:
                 self._progress.note(str(entry))
             self._report.skipped += skipped
             if batch:
-                yield [result for result in batch if isinstance(result, Record)], skipped
+                records = [result for result in batch if isinstance(result, Record)]
+                yield records, [result for result in batch if not isinstance(result, Record)]
+
+    def _stored(self, results: Results) -> Iterator[Result]:
+        """Thumbnails are written as they come, ahead of their rows."""
+        thumbnails = StoredThumbnails(self._store.folder)
+        for result in results:
+            if isinstance(result, Record) and result.thumbnail:
+                thumbnails.put(result.sha256, result.thumbnail)
+                result = replace(result, thumbnail=None)
+            yield result
 
 
 def photo_spaces(snapshot: Snapshot) -> tuple[str, ...]:
@@ -148,9 +167,9 @@ def _is_dressed(record: Record) -> bool:
     return any(garment.name for person in record.people for garment in person.garments)
 
 
-def _gathered(results: Iterator[Record | Skipped]) -> Iterator[list[Record | Skipped]]:
+def _gathered(results: Iterator[Result]) -> Iterator[list[Result]]:
     """What has gathered is also handed over on Ctrl-C, before the interrupt goes on."""
-    batch: list[Record | Skipped] = []
+    batch: list[Result] = []
     since = time.monotonic()
     try:
         for result in results:

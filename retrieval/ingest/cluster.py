@@ -1,4 +1,4 @@
-"""The embedder on Ray Data. Workers read the photos at the same paths; the driver alone commits."""
+"""The embedder on Ray Data. Workers read or download the photos; the driver alone commits."""
 
 import logging
 import os
@@ -15,11 +15,10 @@ import ray
 import ray.data
 
 from retrieval.errors import OutfitError
-from retrieval.ingest.embedder import Embedder, EmbeddingJob
+from retrieval.ingest.embedder import Embedder, EmbeddingJob, Result
 from retrieval.parallel import batched
-from retrieval.photos.skipping import Skipped
+from retrieval.photos.addresses import is_address
 from retrieval.photos.walk import PhotoFile
-from retrieval.storage.rows import Record
 
 _PHOTOS_A_TASK = 32
 
@@ -40,15 +39,16 @@ class Worker:
         results = []
         for task in tasks["item"]:
             files: list[PhotoFile] = pickle.loads(task)
-            if unseen := [file for file in files if not os.path.isdir(os.path.dirname(file.path))]:
-                raise OutfitError(f"a worker cannot see {unseen[0].path}; mount it on every node")
-            results.append(pickle.dumps(self._embedder.embed(files)))
+            local = [file.path for file in files if not is_address(file.path)]
+            if unseen := [path for path in local if not os.path.isdir(os.path.dirname(path))]:
+                raise OutfitError(f"a worker cannot see {unseen[0]}; mount it on every node")
+            results.append(pickle.dumps(list(self._embedder.stream(files, streams=1))))
         return {"item": results}
 
 
 def embed_on_ray(
     job: EmbeddingJob, files: list[PhotoFile], address: str
-) -> Generator[Record | Skipped, None, None]:
+) -> Generator[Result, None, None]:
     """A task whose worker dies is run again elsewhere, and yields its results once."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ours = not ray.is_initialized()
@@ -74,7 +74,7 @@ def _connect(address: str) -> None:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
 
 
-def _embedded(job: EmbeddingJob, files: list[PhotoFile]) -> Iterator[Record | Skipped]:
+def _embedded(job: EmbeddingJob, files: list[PhotoFile]) -> Iterator[Result]:
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
@@ -91,11 +91,13 @@ def _embedded(job: EmbeddingJob, files: list[PhotoFile]) -> Iterator[Record | Sk
             f"The Ray cluster has no {unit}. Add a node with one, or change --device."
         )
     tasks = [pickle.dumps(part) for part in batched(files, _PHOTOS_A_TASK)]
+    workers = min(capacity, len(tasks))
+    job = replace(job, connections=max(1, job.connections // workers))  # a host sees them all
     results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
         Worker,
         fn_constructor_args=(job, model_files),
         batch_size=1,
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(capacity, len(tasks))),
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),
         num_cpus=1,
         num_gpus=int(unit == "GPU"),
     )

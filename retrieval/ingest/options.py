@@ -23,6 +23,7 @@ class SyncOptions(TypedDict, total=False):
     key: str | None
     product: str | None
     prune: bool  # drop the rows of folders that are missing or empty
+    allow_private: bool  # let a feed's addresses lead to private and loopback hosts
     device: str
     ray: str | None
 
@@ -43,8 +44,12 @@ def check_options(options: SyncOptions, *, table_only: bool) -> None:
             raise OutfitError(
                 f"--{name} names a column of the --metadata file. Give that file too."
             )
-    if table_only and (options.get("ray") or device != "cpu"):
-        flag = "--ray" if options.get("ray") else "--device"
+    flags = {
+        "--ray": options.get("ray"),
+        "--device": device != "cpu",
+        "--allow-private": options.get("allow_private"),
+    }
+    if table_only and (flag := next(filter(flags.get, flags), None)):
         raise OutfitError(
             f"--metadata alone embeds nothing, so {flag} has no use. Leave it out, or name the "
             "photos too."

@@ -54,6 +54,7 @@ class Plan:
     moved_folders: set[str] = field(default_factory=set)  # those that left nothing behind
     unavailable: dict[str, int] = field(default_factory=dict)  # a folder, and the rows kept for it
     partly_seen: set[str] = field(default_factory=set)  # folders with rows outside the scopes
+    known: frozenset[str] = frozenset()  # thumbnail keys of content that needs no embedding
 
     def keep(self, folder: str, photos: int = 1) -> None:
         self.unavailable[folder] = self.unavailable.get(folder, 0) + photos

@@ -10,6 +10,7 @@ import numpy as np
 from retrieval.errors import DamagedFileError
 from retrieval.ingest.paths import PathLike, absolute, is_within
 from retrieval.ingest.places import Places
+from retrieval.ingest.remote import delete_unused_thumbnails
 from retrieval.ingest.scopes import as_on_disk, forget_idle_sources
 from retrieval.ingest.sync import settle
 from retrieval.photos.addresses import is_address
@@ -35,6 +36,7 @@ def remove(folder: Path, photos: Sequence[PathLike], progress: Progress) -> int:
         forget_idle_sources(store, places, paths)
         places.save(store)
         settle(store, None, progress)
+        delete_unused_thumbnails(store.snapshot())
         if staged := store.staged():
             store.stage(staged)
             store.change(removed=sorted({*staged.removed, *paths}))

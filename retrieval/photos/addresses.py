@@ -14,9 +14,8 @@ class Address(str):
 
     @property
     def name(self) -> str:
-        if not is_web_address(self):
-            return self.rpartition("/")[2]
-        return unquote(self.partition("#")[0].partition("?")[0].rpartition("/")[2])
+        name = without_query(self).rpartition("/")[2]
+        return unquote(name) if is_web_address(self) else name
 
 
 def is_web_address(text: str) -> bool:
@@ -33,3 +32,12 @@ def is_address(text: str) -> bool:
 
 def location(text: str) -> Path | Address:
     return Address(text) if is_address(text) else Path(text)
+
+
+def host_of(address: str) -> str:
+    """With its scheme, as in `https://cdn.example` or `s3://bucket`."""
+    return "/".join(without_query(address).split("/", 3)[:3])
+
+
+def without_query(address: str) -> str:
+    return address.partition("#")[0].partition("?")[0] if is_web_address(address) else address

@@ -8,28 +8,25 @@ from typing import TYPE_CHECKING
 
 from retrieval.errors import UnreadablePhotoError
 from retrieval.photos.addresses import is_bucket_address
-from retrieval.photos.fetched import Fetched
+from retrieval.photos.fetched import DeadLinkError, Fetched
+from retrieval.photos.skipping import DeadLink, Skipped
 from retrieval.photos.walk import PhotoFile
 from retrieval.photos.web import WebClient
 
 if TYPE_CHECKING:
     from retrieval.photos.buckets import BucketClient
 
-CONNECTIONS_PER_HOST = 12
 _AHEAD = 32
 
 
 class Downloader:
-    def __init__(self, allow_private: bool, connections: int = CONNECTIONS_PER_HOST) -> None:
+    def __init__(self, allow_private: bool, connections: int) -> None:
         self._web = WebClient(connections, allow_private)
 
-    def close(self) -> None:
-        self._web.close()
-
-    def stream(self, files: Iterable[PhotoFile]) -> Iterator[Fetched | UnreadablePhotoError]:
+    def stream(self, files: Iterable[PhotoFile]) -> Iterator[Fetched | Skipped]:
         """In the order of arrival, so that one slow photo holds up no other."""
         waiting, pool = iter(files), ThreadPoolExecutor(_AHEAD)
-        pending: set[Future[Fetched | UnreadablePhotoError]] = set()
+        pending: set[Future[Fetched | Skipped]] = set()
         try:
             while pending := pending.union(
                 pool.submit(self._fetch, file) for file in islice(waiting, _AHEAD - len(pending))
@@ -38,6 +35,8 @@ class Downloader:
                 pending.remove(done)
                 yield done.result()
         finally:
+            if pending:  # the caller has given up, as on Ctrl-C
+                self._web.close()
             pool.shutdown(wait=False, cancel_futures=True)
 
     @cached_property
@@ -46,8 +45,9 @@ class Downloader:
 
         return BucketClient()
 
-    def _fetch(self, file: PhotoFile) -> Fetched | UnreadablePhotoError:
+    def _fetch(self, file: PhotoFile) -> Fetched | Skipped:
         try:
             return (self._buckets if is_bucket_address(file.path) else self._web).fetch(file)
         except UnreadablePhotoError as error:
-            return error
+            kind = DeadLink if isinstance(error, DeadLinkError) else Skipped
+            return kind(file.path, error.reason)

@@ -14,6 +14,13 @@ class Fetched(NamedTuple):
     file: PhotoFile  # with the size and version that came
     body: IO[bytes] | None  # None if the server says that the version asked about still holds
 
+    def content(self) -> bytes:
+        """It can be read once."""
+        assert self.body
+        with self.body as body:
+            body.seek(0)
+            return body.read()
+
 
 class DeadLinkError(UnreadablePhotoError):
     """The server answered, and says that it has no such photo."""

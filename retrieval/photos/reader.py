@@ -90,11 +90,11 @@ def is_photo(value: object) -> bool:
     return isinstance(value, kinds) or hasattr(value, "read")
 
 
-def read_picture(source: PhotoSource, short_side: int | None = None) -> Picture:
+def read_picture(source: PhotoSource, short_side: int | None = None, name: str = "") -> Picture:
     """Read a photo, reduced as far as leaves `short_side` pixels each way."""
     if isinstance(source, Picture):
         return source
-    name = source_name(source)
+    name = printable(name) or source_name(source)
     kept = _reopenable(source, name)
     with _opened(kept, name) as (opened, file):
         orientation = _override(kept, opened)

@@ -22,6 +22,10 @@ class Skipped:
         return f"Skipped {printable(self.path)}: {self.reason}"
 
 
+class DeadLink(Skipped):
+    """Its server says that the photo is gone."""
+
+
 def or_skipped(path: object, work: Callable[[], Result]) -> Result | Skipped:
     try:
         return work()

@@ -5,6 +5,7 @@ the index, since they cannot be made again offline.
 """
 
 import base64
+import hashlib
 import io
 import re
 from collections.abc import Iterable
@@ -19,7 +20,15 @@ from retrieval.photos.addresses import Address
 from retrieval.photos.reader import Picture, read_picture
 
 THUMBNAIL_SIDE = 420
-_KEY = re.compile(r"[0-9a-f]{16}")  # the start of a photo's hash
+_KEY = re.compile(r"[0-9a-f]{16}")
+
+
+def thumbnail_key(sha256: str) -> str:
+    return sha256[:16]
+
+
+def content_key(content: bytes) -> str:
+    return thumbnail_key(hashlib.sha256(content).hexdigest())
 
 
 def thumbnail(path: Path | Address, sha256: str, index: Path | None = None) -> bytes | None:
@@ -69,7 +78,7 @@ class StoredThumbnails:
         self._folder = index.resolve() / "thumbnails"
 
     def path(self, sha256: str) -> Path:
-        path = self._folder / sha256[:2] / f"{sha256[:16]}.jpg"
+        path = self._folder / sha256[:2] / f"{thumbnail_key(sha256)}.jpg"
         if path.resolve() != path:
             raise OutfitError(f"{self._folder} leads out of the index. Delete it and index again.")
         return path
@@ -80,11 +89,10 @@ class StoredThumbnails:
         write_atomically(path, content, durable=False)
 
     def keys(self) -> set[str]:
-        """The first 16 digits of each stored photo's hash."""
         return {path.stem for path in self._folder.glob("??/*.jpg") if _KEY.fullmatch(path.stem)}
 
-    def keep_only(self, sha256s: Iterable[str]) -> None:
-        for key in self.keys() - {sha256[:16] for sha256 in sha256s}:
+    def delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
             self.path(key).unlink(missing_ok=True)
 
 

@@ -69,12 +69,21 @@ class Space(_Entry, frozen=True):
     faiss: FaissFiles | None = None
 
 
+class FeedState(_Entry, frozen=True):
+    """A feed's file as it was last read, and the columns that were named with it."""
+
+    sha256: str
+    key: str | None
+    product: str | None
+
+
 class Source(_Entry, frozen=True):
     number: int  # what its photos' rows refer to; never used again
     path: str
     whole: bool  # False when only single photos of this folder were named
     kind: SourceKind = "folder"
     anchor_file: tuple[str, int] | None = None  # a photo's path and size, to know the folder again
+    feed: FeedState | None = None
 
 
 class StoredModel(_Entry, frozen=True):

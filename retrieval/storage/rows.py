@@ -50,6 +50,7 @@ class Record:
     people: tuple[Person, ...]  # the most prominent first
     vectors: dict[str, np.ndarray]  # of the whole photo, by space
     attributes: tuple[Attribute, ...]
+    thumbnail: bytes | None = None  # a JPEG, for a photo that was fetched
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from retrieval.errors import DamagedFileError, OutfitError
+from retrieval.photos.addresses import is_address, is_web_address
 from retrieval.photos.skipping import Skipped
 from retrieval.storage import segments
 from retrieval.storage.folder import IndexFolder
@@ -144,14 +145,19 @@ class Store:
             self.change(sources=[replace(s, whole=True) if s.path == path else s for s in sources])
 
     def places_of(self, paths: Sequence[str]) -> list[tuple[int, str]]:
-        """For each path, the number of the deepest source that holds it, and the path within."""
+        """For each path, the number of the deepest source that holds it, and the path within.
+
+        An address stays whole, and one on the web belongs to the feed.
+        """
         numbers = {source.path: source.number for source in self.manifest.sources}
+        feed = next((source.path for source in self.manifest.sources if source.kind == "feed"), "")
         places = []
         for path in paths:
-            folder = path
+            folder = feed if is_web_address(path) else path
             while folder not in numbers and folder != os.path.dirname(folder):
                 folder = os.path.dirname(folder)
-            places.append((numbers[folder], path[len(folder) :].lstrip(os.sep)))
+            within = path if is_address(path) else path[len(folder) :].lstrip(os.sep)
+            places.append((numbers[folder], within))
         return places
 
     def append(self, rows: Rows) -> None:
