@@ -11,6 +11,7 @@ from retrieval import Collection, OutfitError
 from retrieval.datasets.lookbook import draw_figure, write_lookbook
 from retrieval.models.hub import SIGLIP, VGG16
 from tests.fake_parser import Stage, install
+from tests.syncing import hub_embedded, parsed  # noqa: F401
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for a busy core slow torch tenfold

@@ -1,28 +1,38 @@
 import errno
+import gc
+import itertools
 import json
 import os
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from retrieval import Collection, OutfitError
+from retrieval.cli import app
 from retrieval.collection import update_index
 from retrieval.datasets.lookbook import draw_figure
+from retrieval.errors import DamagedFileError
 from retrieval.ingest import apply, embedder
+from retrieval.storage.manifest_file import decoded
 from retrieval.storage.writer import writing
 from tests.conftest import WARDROBE
+from tests.syncing import files_under, flip_byte, other_model, paths
 
 COUNT = len(WARDROBE)
 
 
 @pytest.fixture
-def index(photos, tmp_path):
+def index(photos, tmp_path, parsed):
     return Collection.build(photos, tmp_path / "index").folder
 
 
@@ -63,7 +73,10 @@ def test_a_full_disk_at_any_write_leaves_a_whole_index(index, photos, tmp_path, 
     draw_figure(80).image.save(photos / "blue-coat.jpg")
     real_fsync, failures = os.fsync, 0
     while True:
-        copy, calls = shutil.copytree(index, tmp_path / f"copy-{failures}"), iter(range(failures))
+        copy, calls = (
+            shutil.copytree(index, tmp_path / f"copy-{failures}", copy_function=os.link),
+            iter(range(failures)),
+        )
 
         def fsync(file, calls=calls):
             if next(calls, None) is None:
@@ -79,8 +92,8 @@ def test_a_full_disk_at_any_write_leaves_a_whole_index(index, photos, tmp_path, 
                 assert "No space left" in str(error)
         assert len(Collection.open(copy).search(photos / "top-pants.jpg", k=99)) == COUNT
         assert update_index(copy, photos).photos == COUNT
-        failures += 1
-    assert failures > 8
+        failures += 3  # a file takes two calls, so both of them get their turn
+    assert failures > 30
 
 
 def test_a_write_that_the_system_refuses_is_a_plain_error(index, lookbook, outfit, monkeypatch):
@@ -148,15 +161,120 @@ def test_a_damaged_segment_is_named_and_embedded_again(index, photos, harm):
     assert looks.search(photos / "red-coat.jpg")[0].name == "red-coat.jpg"
 
 
-def test_a_damaged_model_copy_is_named_and_restored(index, photos):
-    overwrite(next(index.glob("model-*/model.onnx")), 100_000)
-    draw_figure(81).image.save(photos / "new.jpg")
+@pytest.mark.parametrize("kind", ["photos", "garments", "vectors", "places"])
+def test_repair_brings_back_photos_that_were_named_singly(photos, tmp_path, parsed, kind):
+    named = files_under(photos)[:4]
+    looks = Collection.build(named, tmp_path / "index")
+    os.truncate(next(looks.folder.glob(f"{kind}-*.[pj]*")), 10)
+    looks.add()
+    assert (paths(looks), looks.info()["damaged"]) == (named, [])
+
+
+@pytest.fixture
+def with_table(index, tmp_path):
+    (tmp_path / "t.csv").write_text("file,price\nred-coat.jpg,3\n")
+    update_index(index, [], metadata=tmp_path / "t.csv")
+    return index
+
+
+@pytest.mark.parametrize(
+    ("pattern", "needed"),
+    [
+        ("manifest.json", True),
+        ("model-*/model.onnx", True),
+        ("model-*/model.json", True),
+        ("metadata-*", True),
+        ("tags-*", True),
+        ("vectors-*.parquet", True),
+        ("links-*", False),
+        ("backup-*", False),
+    ],
+)
+def test_a_flipped_byte_is_named_with_a_remedy_that_works(
+    with_table, tmp_path, monkeypatch, pattern, needed
+):
+    def run(*arguments):
+        return CliRunner().invoke(app, arguments)
+
+    monkeypatch.chdir(tmp_path)
+    served = Collection.open("index")
+    served.check()
+    flip_byte(path := next(with_table.glob(pattern)))
+    name = path.relative_to(with_table).parts[0]
+    with pytest.raises(DamagedFileError, match=name) if needed else nullcontext():
+        served.check()
+    error = run("info").exception
+    assert isinstance(error, DamagedFileError) and name in error.message
+    _, *command = re.findall("`(.*?)`", error.message)[0].replace("FILE", "t.csv").split()
+    if command != ["index"]:
+        assert name in run("index").exception.message
+    assert (run(*command).exit_code, run("info").exit_code) == (0, 0)
+    served.check()
+    assert [hit.name for hit in served.search(where="price=3")] == ["red-coat.jpg"]
+
+
+def test_no_flipped_byte_of_the_manifest_goes_unseen(index):
+    path = index / "manifest.json"
+    content = path.read_bytes()
+    for place in range(0, len(content), 3):
+        flipped = content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+        with pytest.raises(OutfitError):
+            decoded(flipped, path)
+
+
+def test_a_damaged_model_that_is_not_shipped_can_be_left_behind(photos, tmp_path, parsed):
+    looks = Collection.build(photos, tmp_path / "index", model=other_model(tmp_path / "other"))
+    flip_byte(next(looks.folder.glob("model-*/model.onnx")))
+    with pytest.raises(DamagedFileError, match='model="fast", reembed=True'):
+        looks.add()
+    assert looks.add(model="fast", reembed=True).embedded == COUNT
+
+
+def open_files(folder):
+    links = (os.path.realpath(path) for path in Path("/proc/self/fd").iterdir())
+    return {path for path in links if path.startswith(f"{folder}/")}
+
+
+needs_proc = pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+
+
+@needs_proc
+def test_syncs_leave_no_deleted_file_open(index, photos):
     looks = Collection.open(index)
-    for attempt in (lambda: looks.search(photos / "new.jpg"), looks.check):
-        with pytest.raises(OutfitError, match="repair"):
-            attempt()
-    assert looks.add().embedded == 1
-    assert looks.search(photos / "new.jpg")[0].name == "new.jpg"
+    gc.disable()
+    try:
+        for path in files_under(photos)[:4]:
+            assert looks.search(path, wearing="shoes")
+            os.unlink(path)
+            looks.add()
+        assert [path for path in open_files(index) if path.endswith("(deleted)")] == []
+    finally:
+        gc.enable()
+
+
+@needs_proc
+def test_by_the_rules_of_windows_a_sync_commits_and_leaves_no_old_rows(index, photos, monkeypatch):
+    """An open file cannot be deleted, and a reader holds the manifest at every first try."""
+    real_unlink, real_replace, tries = os.unlink, os.replace, itertools.count()
+
+    def unlink(path, **options):
+        if str(path) in open_files(index):
+            raise PermissionError(errno.EACCES, "It is being used by another process")
+        real_unlink(path, **options)
+
+    def replace(old, new):
+        if Path(new).name == "manifest.json" and next(tries) % 2 == 0:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real_replace(old, new)
+
+    looks = Collection.open(index)
+    looks.search(photos / "red-coat.jpg")
+    (photos / "red-coat.jpg").unlink()
+    monkeypatch.setattr(os, "unlink", unlink)
+    monkeypatch.setattr(os, "replace", replace)
+    assert looks.add().removed == 1
+    assert [len(pd.read_parquet(path)) for path in index.glob("photos-*")] == [COUNT - 1]
+    assert len(list(index.glob("*.faiss"))) == len(looks.info()["spaces"])
 
 
 @pytest.mark.parametrize(

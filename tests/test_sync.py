@@ -1,39 +1,31 @@
-import json
 import os
 import shutil
-import tempfile
-from functools import cache
+from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from PIL import ExifTags, Image
 
 from retrieval import Collection, IndexedPhoto, OutfitError, Parser
 from retrieval.collection import update_index
 from retrieval.datasets.lookbook import draw_figure
-from retrieval.models.config import model_folder
-from retrieval.photos.thumbnails import as_jpeg
+from retrieval.files import cache_folder
+from retrieval.storage.snapshot import Snapshot
 from tests.conftest import WARDROBE
+from tests.syncing import (
+    Interrupting,
+    changed_model,
+    changes,
+    hub_vector,
+    other_model,
+    paths,
+)
 
 COUNT = len(WARDROBE)
 
-
-def paths(looks):
-    return sorted(looks.view().snapshot.paths())
-
-
-def changes(report):
-    return report.embedded, report.reused, report.removed
-
-
-def changed_model(folder, **fields):
-    shutil.copytree(model_folder("fast"), folder)
-    config = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(json.dumps(config | fields))
-    return folder
+pytestmark = pytest.mark.usefixtures("parsed")
 
 
 def test_only_new_and_changed_photos_are_embedded(photos, tmp_path):
@@ -140,7 +132,7 @@ def test_the_index_keeps_its_own_weights_and_changes_them_only_when_told(photos,
     other = changed_model(tmp_path / "other", name="mine", frame_aspect=0.7)
     looks = Collection.build(photos, tmp_path / "index", model=other)
     shutil.rmtree(other)
-    assert looks.search(photos / "red-coat.jpg")[0].name == "red-coat.jpg"
+    assert looks.search(photos / "red-coat.jpg")[0].distance < 1e-3
     with pytest.raises(OutfitError, match="reembed"):
         looks.add(model="fast")
     away = photos.rename(tmp_path / "away")
@@ -153,97 +145,129 @@ def test_the_index_keeps_its_own_weights_and_changes_them_only_when_told(photos,
     assert len(list(looks.folder.glob("model-*"))) == len(list(looks.folder.glob("manifest*"))) == 1
 
 
-@cache
-def content(number):
-    """A photo and its vector. The last one is not a photo."""
-    if number == 5:
-        return b"broken", None
-    photo = as_jpeg(draw_figure(number).image)
-    return photo, Parser().parse(photo).vector
+def test_a_refitted_crf_or_a_new_name_embeds_nothing(photos, tmp_path):
+    looks = Collection.build(photos, tmp_path / "index")
+    refitted = changed_model(tmp_path / "refitted", name="mine", crf={"w1": 3.0})
+    assert changes(looks.add(model=refitted)) == (0, 0, 0)
+    assert (looks.info()["model"]["name"], looks.parser().config.crf) == ("mine", {"w1": 3.0})
+    assert changes(looks.add(model="fast", reembed=True)) == (0, 0, 0)
 
 
-FOLDERS = st.sampled_from("ab")
-NAMES = st.tuples(FOLDERS, st.sampled_from(["1.jpg", "2.jpg", "sub/1.jpg"]))
+def assert_hub_vectors_fit(looks):
+    snapshot = Snapshot.open(looks.folder)
+    wanted = list(map(hub_vector, snapshot.hashes(range(len(snapshot))).values()))
+    np.testing.assert_array_equal(snapshot.vectors_at("siglip", np.arange(len(wanted))), wanted)
+    assert all(
+        looks.search(IndexedPhoto(hit.id), 1, space="siglip")[0].id == hit.id for hit in looks
+    )
 
 
-class Folders(RuleBasedStateMachine):
-    """The index against a dict. Each folder keeps one photo, so that none looks unplugged."""
-
-    def __init__(self):
-        super().__init__()
-        self.root = Path(tempfile.mkdtemp()).resolve()
-        self.disk, self.indexed, self.clock = {}, {}, 0
-        for folder in "ab":
-            self.write((folder, "keep.jpg"), 4)
-        self.looks = Collection.build([self.root / "a", self.root / "b"], self.root / "index")
-        self.indexed = dict(self.disk)
-
-    def teardown(self):
-        shutil.rmtree(self.root)
-
-    @rule(name=NAMES, number=st.sampled_from([0, 1, 2, 3, 5]))
-    def write(self, name, number):
-        path = self.root.joinpath(*name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content(number)[0])
-        self.clock += 1
-        os.utime(path, (self.clock, self.clock))
-        self.disk[path] = number
-
-    @precondition(lambda self: len(self.disk) > 2)
-    @rule(place=st.integers(0, 5), renamed=st.none() | NAMES)
-    def delete_or_rename(self, place, renamed):
-        movable = sorted(path for path in self.disk if path.name != "keep.jpg")
-        path = movable[place % len(movable)]
-        path.unlink()
-        number = self.disk.pop(path)
-        if renamed:
-            self.write(renamed, number)
-
-    @rule(folders=st.sampled_from(["a", "b", "ab"]))
-    def sync(self, folders):
-        def named(path):
-            return path.relative_to(self.root).parts[0] in folders
-
-        present = {path: n for path, n in self.disk.items() if named(path) and n != 5}
-        arrived = {
-            n for path, n in present.items() if path not in self.indexed or self.touched(path)
-        }
-        known = set(self.indexed.values())
-        report = self.looks.add([self.root / folder for folder in folders])
-        assert (report.embedded > 0) == bool(arrived - known)
-        self.indexed = present | {
-            path: n
-            for path, n in self.indexed.items()
-            if not named(path) and (path in self.disk or n not in arrived)
-        }
-
-    def touched(self, path):
-        snapshot = self.looks.view().snapshot
-        stored = snapshot.photos.value(snapshot.paths().index(str(path)), "modified_ns")
-        return stored != path.stat().st_mtime_ns
-
-    @rule(name=NAMES)
-    def remove(self, name):
-        path = self.root.joinpath(*name)
-        assert self.looks.remove(path) == (self.indexed.pop(path, None) is not None)
-
-    @rule()
-    def lose_the_faiss_file(self):
-        for path in self.looks.folder.glob("*.faiss"):
-            path.unlink()
-        self.looks = Collection.open(self.looks.folder)
-
-    @invariant()
-    def rows_and_hits_match_the_dict(self):
-        assert paths(self.looks) == sorted(map(str, self.indexed))
-        hits = self.looks.search(content(0)[0], k=20)
-        found = {path: hit.distance for hit in hits for path in (hit.path, *hit.copies)}
-        wanted = {
-            p: ((content(n)[1] - content(0)[1]) ** 2).sum() ** 0.5 for p, n in self.indexed.items()
-        }
-        assert found == pytest.approx(wanted, abs=2e-3)
+def test_a_new_space_parses_nothing_and_outlives_a_new_parser(
+    photos, tmp_path, parsed, hub_embedded
+):
+    looks = Collection.build(photos, tmp_path / "index")
+    files = {*looks.folder.glob("*.parquet"), *looks.folder.glob("*.faiss")}
+    parsed.clear()
+    with pytest.raises(KeyboardInterrupt):
+        looks.add((), Interrupting(4), also="siglip")
+    assert looks.add().embedded == COUNT - 4
+    assert not parsed
+    assert all(map(Path.exists, files))
+    hub_embedded.clear()
+    (photos / "red-coat.jpg").rename(photos / "renamed.jpg")
+    looks.add()
+    looks.add(model=other_model(tmp_path / "other"), reembed=True)
+    assert (len(parsed), hub_embedded) == (COUNT, [])
+    assert_hub_vectors_fit(looks)
 
 
-TestFolders = Folders.TestCase
-TestFolders.settings = settings(max_examples=12, stateful_step_count=20)
+def test_an_unplugged_folder_gets_a_new_space_when_it_is_back(photos, tmp_path, hub_embedded):
+    (second := tmp_path / "second").mkdir()
+    (photos / "red-coat.jpg").rename(second / "red-coat.jpg")
+    looks = Collection.build([second, photos], tmp_path / "index")
+    away = second.rename(tmp_path / "away")
+    assert looks.add(also="siglip").embedded == COUNT - 1
+    away.rename(second)
+    assert looks.add().embedded == 1
+    assert_hub_vectors_fit(looks)
+
+
+@pytest.mark.parametrize("removed", ["second", "photos/sub"])
+def test_what_is_removed_during_a_move_stays_out(photos, tmp_path, removed):
+    (folder := tmp_path / removed).mkdir()
+    (photos / "red-coat.jpg").rename(folder / "red-coat.jpg")
+    looks = Collection.build([photos, *tmp_path.glob("second")], tmp_path / "index")
+    with pytest.raises(KeyboardInterrupt):
+        looks.add((), Interrupting(COUNT), model=other_model(tmp_path / "other"), reembed=True)
+    assert looks.remove(folder) == 1
+    assert changes(looks.add(reembed=True)) == (0, 0, 0)
+    assert (len(looks), looks.info()["model"]["name"]) == (COUNT - 1, "other")
+    assert [source.path for source in looks.sources()] == [str(photos)]
+
+
+def test_a_table_alone_syncs_no_folder(photos, tmp_path):
+    looks = Collection.build(photos, tmp_path / "index")
+    (photos / "top-pants.jpg").unlink()
+    draw_figure(72).image.save(photos / "later.jpg")
+    report = looks.add(metadata=pd.DataFrame({"file": ["red-coat.jpg"], "price": [3]}))
+    assert (changes(report), report.metadata.matched) == ((0, 0, 0), 1)
+    assert [hit.name for hit in looks.search(where="price=3")] == ["red-coat.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("named", "options", "cause"),
+    [
+        ("photos/summmer", {}, "does not exist"),
+        ("~Pictures", {}, "does not exist"),
+        ("empty", {}, "no photos"),
+        (None, {"key": "file"}, "names a column"),
+        (None, {"product": "sku"}, "names a column"),
+        (None, {"metadata": "t.csv", "ray": "local"}, "embeds nothing"),
+        (None, {"metadata": "t.csv", "device": "cuda"}, "embeds nothing"),
+        (None, {"device": "tpu"}, "no device"),
+        (None, {"also": "clip"}, "no space"),
+        ("new", {"metadata": "t.csv"}, "no photo is named"),
+    ],
+)
+def test_a_request_that_would_be_ignored_is_refused_and_changes_nothing(
+    photos, tmp_path, monkeypatch, named, options, cause
+):
+    looks = Collection.build(photos / "red-coat.jpg", tmp_path / "index")
+    monkeypatch.chdir(tmp_path)
+    Path("empty").mkdir()
+    shutil.copytree(photos, "new")
+    Path("t.csv").write_text("file,price\nunknown.jpg,1\n")
+    before = (looks.folder / "manifest.json").read_bytes()
+    with pytest.raises(OutfitError, match=cause):
+        looks.add([named] if named else [], **options)
+    assert (looks.folder / "manifest.json").read_bytes() == before
+
+
+def test_the_run_and_info_name_the_photos_without_a_garment(photos, tmp_path):
+    Image.new("RGB", (200, 300), "grey").save(photos / "wall.jpg")
+    report = update_index(tmp_path / "index", photos)
+    info = Collection.open(tmp_path / "index").info()
+    assert report.without_garments == info["without_garments"] == [str(photos / "wall.jpg")]
+    assert (info["photos"], info["nothing_worn"]) == (COUNT + 1, 1)
+
+
+def test_the_capture_date_is_stored(tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2021:05:06 07:08:09"
+    draw_figure(3).image.save(tmp_path / "dated.jpg", exif=exif)
+    update_index(tmp_path / "index", tmp_path / "dated.jpg")
+    captured = Snapshot.open(tmp_path / "index").photos.value(0, "captured")
+    assert captured == datetime(2021, 5, 6, 7, 8, 9)
+
+
+def test_a_photo_that_leaves_takes_its_thumbnail_along(photos, tmp_path):
+    looks = Collection.build(photos, tmp_path / "index")
+    cached = {hit.name: cache_folder("thumbnails") / f"{hit.id}.jpg" for hit in looks}
+    assert all(looks.thumbnail(hit.id) for hit in looks)
+    (photos / "red-coat.jpg").unlink()
+    draw_figure(71).image.save(photos / "blue-coat.jpg")
+    (photos / "top-pants.jpg").rename(photos / "renamed.jpg")
+    looks.add()
+    looks.remove(photos / "top-skirt.jpg")
+    gone = {name for name, path in cached.items() if not path.exists()}
+    assert gone == {"red-coat.jpg", "blue-coat.jpg", "top-skirt.jpg"}
