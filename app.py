@@ -5,11 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from retrieval.ui.guard import GUARD
-from retrieval.ui.site import show
+from retrieval.ui.site import Site
 
-
-def main() -> None:
-    show(Path("index"))
-
-
-app = st.App(main, middleware=GUARD)
+site = Site(Path("index"))
+app = st.App(site.show, routes=site.routes, middleware=GUARD)

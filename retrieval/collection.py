@@ -4,13 +4,17 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
+
+from PIL.Image import Image
 
 from retrieval.ingest.options import SyncOptions, SyncReport
 from retrieval.parsing.parser import Parser
+from retrieval.photos.reader import Picture
 from retrieval.progress import SILENT, Progress
 from retrieval.search import facets
 from retrieval.search.options import SearchOptions, Words, check_names, listed
+from retrieval.search.overview import Overview
 from retrieval.search.query import Analysis, QueryPhoto, QueryPhotos
 from retrieval.search.request import interpret
 from retrieval.search.results import Choices, Hit, Hits, Product, ShopResults
@@ -21,6 +25,9 @@ from retrieval.storage.health import HealthCheck
 from retrieval.storage.manifest import Source
 from retrieval.storage.snapshot import Snapshot
 from retrieval.storage.stored_models import stored_parser
+
+if TYPE_CHECKING:
+    from retrieval.boards.boards import Boards
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -36,6 +43,7 @@ class Collection:
         self.last_view = View(Snapshot.open(self.folder), fields=self._fields)
         self._parser: tuple[str, Parser] | None = None
         self._health = HealthCheck()
+        self._overview: Overview | None = None
         self._lock = threading.Lock()
 
     @classmethod
@@ -192,6 +200,38 @@ class Collection:
     def interpret(self, text: str) -> SearchOptions:
         """The options that one box of words stands for: a condition, filters or free text."""
         return interpret(self.view(), text)
+
+    @python_wording()
+    def picture(self, photo: QueryPhoto) -> Picture:
+        """The photo, upright and in sRGB. Of a fetched photo, the copy that the index keeps."""
+        return self._searcher().reader(None, None).picture(photo)
+
+    @python_wording()
+    def cutout(
+        self,
+        photo: QueryPhoto,
+        garment: str,
+        box: Sequence[float] | str | None = None,
+        person: int | None = None,
+    ) -> Image:
+        """One garment, by its class, with a soft edge, as RGBA at the photo's size."""
+        from retrieval.parsing.matte import cut_out
+
+        analysis = self.segment(photo, box, person)
+        return cut_out(self.parser(), analysis.picture, analysis.outfit, garment)
+
+    def overview(self) -> Overview:
+        """Counts and their photos, capture dates, and the map of looks."""
+        view, overview = self.view(), self._overview
+        if overview is None or overview.view is not view:
+            overview = self._overview = Overview(view)
+        return overview
+
+    @property
+    def boards(self) -> "Boards":
+        from retrieval.boards.boards import Boards
+
+        return Boards(self)
 
     def without_paths(self, message: str) -> str:
         """The message with the folders of the index and its photos hidden."""

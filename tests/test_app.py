@@ -1,199 +1,296 @@
+"""The app in Chromium. Two servers serve most tests: one on the fake parser, one on real masks."""
+
+import io
+import os
 import re
 import shutil
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from retrieval import Collection
+from retrieval import Collection, IndexedPhoto
 from retrieval.datasets.lookbook import draw_figure
+from retrieval.models.spaces import HubSpace, unit
 from retrieval.ui import widgets
+from tests.browsing import (
+    MARKUP,
+    PHONE,
+    RELEASED,
+    asked,
+    downloaded,
+    ids,
+    link,
+    names,
+    point_at,
+    settled,
+    stock,
+    type_words,
+    upload,
+)
 from tests.conftest import WARDROBE
+from tests.fake_parser import Stage, nothing, person
 from tests.serving import served, visiting
 
 ROOT = Path(__file__).parents[1]
-MARKUP = "<img src=x onerror=alert(1)> **bold** :smile:"
 
 
 @pytest.fixture(scope="module")
-def site(browser, wardrobe, lookbook, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    photos = shutil.copytree(wardrobe, folder / "photos")
-    draw_figure(90, {"dress": "purple"}).image.save(photos / f"{MARKUP}.jpg")
-    draw_figure(91, {"dress": "orange"}).image.save(photos / "moved.jpg")
-    (photos / "broken.jpg").write_text("not a photo")
-    (folder / "t.csv").write_text(
-        f"file,price,note\nred-coat,70,=1+1\nblue-coat,90,\n{MARKUP},5,{MARKUP}"
-    )
-    Collection.build([photos, lookbook / "images"], folder / "index", metadata=folder / "t.csv")
-    (photos / "moved.jpg").unlink()
-    with served("app", cwd=folder) as address:
+def shop(fake_parser, tmp_path_factory):
+    return stock(Stage(tmp_path_factory.mktemp("shop")))
+
+
+@pytest.fixture(scope="module")
+def site(browser, shop):
+    with served("app", "--index", shop.folder, module="tests.browsing", cwd=ROOT) as address:
         yield address
 
 
-def names(page):
-    return page.locator(".hit .name")
+@pytest.fixture(scope="module")
+def hub():
+    """A model hub on loopback that hangs until it is released, and then refuses."""
+    released = threading.Event()
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            released.wait(120)
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", released
+        released.set()
+        server.shutdown()
 
 
-def settled(page):
-    # Before its first run has begun, the script is also "not running".
-    page.get_by_test_id("stElementContainer").first.wait_for(state="attached")
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    return page
+@pytest.fixture(scope="module")
+def drawn_site(browser, wardrobe, hub, tmp_path_factory):
+    """The wardrobe, with a vgg-fc7 space whose network the server has yet to download."""
+    folder, random = tmp_path_factory.mktemp("drawn"), np.random.default_rng(0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(HubSpace, "load", lambda self: self)
+        patch.setattr(HubSpace, "embed", lambda _, some: unit(random.random((len(some), 4096))))
+        Collection.build(wardrobe, folder / "index", model=RELEASED, also="vgg-fc7")
+        for name in [name for name in os.environ if name.startswith(("HF_", "OUTFIT_VGG"))]:
+            patch.delenv(name)
+        patch.setenv("HF_ENDPOINT", hub[0])
+        patch.setenv("HF_HUB_ETAG_TIMEOUT", "120")
+        patch.setenv("HF_HOME", str(folder / "hub"))
+        patch.setenv("OUTFIT_CACHE", str(folder / "cache"))
+        with served("app", cwd=folder) as address:
+            patch.undo()
+            yield address
 
 
-def upload(page, *paths):
-    button = settled(page).get_by_test_id("stFileUploaderDropzone").locator("button:visible").first
-    with page.expect_file_chooser() as chooser:
-        button.click()
-    chooser.value.set_files(paths)
-
-
-def type_in(page, label, text):
-    field = settled(page).get_by_role("combobox", name=re.compile(rf"{label}$"))
-    field.click()
-    field.fill(text)
-    page.get_by_role("option").filter(has_text=text).first.click()
-    page.keyboard.press("Escape")
-
-
-def point_at(element, x, y):
-    box = element.bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
-
-
-def test_an_upload_is_parsed_and_a_hit_leads_on_to_a_link(browser, site, wardrobe):
+def test_back_forward_reload_and_a_link_restore_searches_also_from_uploads(browser, site, tmp_path):
+    stage = Stage(tmp_path)
+    me = stage.photo("me", person("green dress", "black shoes"))
     with visiting(browser, site) as page:
-        upload(page, wardrobe / "red-coat.jpg")
-        expect(page.locator(".legend")).to_contain_text("red coat")
-        expect(names(page).first).to_have_text("red-coat.jpg")
-        expect(page.locator(".hit .distance").first).to_have_text("0.00")
-        second = names(page).nth(1).inner_text()
-        page.locator(".hit .photo").nth(1).click()
-        expect(names(page).first).to_have_text(second)
-        type_in(page, "Without", "hat")
-        expect(page).to_have_url(re.compile("without=hat"))
-        expect(page.locator(".hit .chip", has_text=re.compile(r"^\+hat$"))).to_have_count(0)
-        shown, link = names(page).all_inner_texts(), page.url
-    with visiting(browser, link) as page:
+        upload(page, me)
+        expect(names(page).first).to_have_text("couple.png")
+        link(page, "Search from anna.png").click()
+        expect(names(page).first).to_have_text("anna.png")
+        link(page, "Boards").click()
+        expect(page.get_by_role("heading", name="Boards")).to_be_visible()
+        for step, first in (
+            (page.go_back, "anna"),
+            (page.go_back, "couple"),
+            (page.go_forward, "anna"),
+        ):
+            step()
+            expect(names(page).first).to_have_text(f"{first}.png")
+
+        (tmp_path / "notes.jpg").write_text("words")
+        others = stage.photo("you", person("red dress")), stage.photo("sky", nothing())
+        upload(page, me, tmp_path / "notes.jpg", *others)
+        expect(page.locator(".messages")).to_contain_text("notes.jpg: it is not a JPEG")
+        expect(page.locator(".notice")).to_contain_text("sky.png, so it is left out")
+        shown = names(page).all_inner_texts()
+        assert shown[0] == "couple.png"
+        page.reload()
+        expect(page.locator(".mood img")).to_have_count(3)
         expect(names(page)).to_have_text(shown)
 
 
-def test_paging_and_fields_and_csv(browser, site):
+def test_words_become_chips_with_counts_and_a_pasted_photo_is_shopped(browser, site, shop):
+    paste = """(bytes) => {
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([Uint8Array.from(bytes)], "image.png"));
+      document.body.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+    }"""
     with visiting(browser, site) as page:
-        expect(names(page)).to_have_count(24)
-        first_page = names(page).all_inner_texts()
-        page.get_by_role("button", name="Next").click()
-        expect(names(page).first).not_to_have_text(first_page[0])
-        expect(names(page).first).to_be_in_viewport()
-        assert not set(names(page).all_inner_texts()) & set(first_page)
-        type_in(page, "Where", "price<80")
-        type_in(page, "With", "red coat")
-        expect(names(page)).to_have_text(["red-coat.jpg"])
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download CSV").click()
-        assert '70,"\'=1+1"' in Path(download.value.path()).read_text()
-        type_in(page, "Without", "jaket")
-        expect(page.locator(".notice")).to_contain_text("jacket")
+        link(page, "Next").click()
+        expect(names(page)).to_have_count(6)
+        page.keyboard.press("/")
+        page.keyboard.type("red\n")
+        expect(names(page)).to_have_count(3)
+        assert asked(page) == {"wearing": ["red"]}
+        link(page, "pants 1").click()
+        expect(names(page)).to_have_text(["anna.png"])
+        link(page, "Clear all").click()
+        type_words(settled(page), "a zorbish coat without boots")
+        expect(page.locator(".notice")).to_contain_text("zorbish")
+        page.locator(".toolbar .chip.active").click()
+        type_words(settled(page), "price<100")
+        expect(names(page)).to_have_count(2)
+        expect(names(page).filter(has_text="onerror")).to_have_text(MARKUP)
+        table = downloaded(page, link(page, "Download CSV")).path().read_text()
+        assert "'=Jeans" in table and "Wool" not in table
+
+        link(page, "Remove price<100").click()
+        link(settled(page), "Shop the pieces").click()
+        settled(page).evaluate(paste, list(shop.get(ids(shop)["anna"]).path.read_bytes()))
+        expect(page.locator(".shelf h2")).to_have_text(["Red coatstriped", "Blue pants"])
+        coat = page.locator(".shelf").first.locator(".hit", has_text="Wool coat")
+        expect(coat).to_contain_text(re.compile(r"90% alike.*120", re.S))
+        assert not page.locator("img[src=x]").count()
 
 
-def test_a_box_chooses_the_person_and_a_click_the_garment(browser, site, tmp_path):
+def test_the_keyboard_chooses_people_and_keeps_its_place(browser, site, shop):
+    with visiting(browser, f"{site}/?photo={ids(shop)['couple']}") as page:
+        expect(page.locator(".query .person")).to_have_count(2)
+        page.keyboard.press("2")
+        expect(page.locator(".piece")).to_have_text(["red coat", "black boots"])
+        matched = page.locator(".hit").first.locator(".matched")
+        expect(matched).to_have_attribute("style", "inset: 0.0% 0.0% 0.0% 50.0%")
+        link(page, "Person 1").press("Enter")
+        dress = link(page, "green dress")
+        dress.press("Enter")
+        expect(link(page, "Remove only the dress")).to_be_visible()
+        expect(dress).to_be_focused()
+        details = link(page, "Details of couple.png")
+        details.press("Enter")
+        expect(page.get_by_role("dialog")).to_contain_text("couple.png")
+        page.keyboard.press("Escape")
+        expect(page.locator("#details")).to_have_count(0)
+        expect(details).to_be_focused()
+
+        link(page, "Remove only the dress").press("Enter")
+        settled(page).get_by_role("button", name="Filters").press("Enter")
+        page.get_by_label("From any colours").press("End")
+        expect(page).to_have_url(re.compile("color_weight=1"))
+        settled(page).keyboard.press("Escape")
+        link(page, "Search from anna.png").press("Enter")
+        expect(page.locator(".query .name")).to_have_text("anna.png")
+        expect(link(page, "Remove colour weight 1")).to_be_visible()
+
+
+def test_a_board_is_filled_ordered_and_annotated_from_two_tabs(browser, site, shop):
+    with visiting(browser, f"{site}/?wearing=coat") as page:
+        page.get_by_role("button", name="Save Wool coat").click()
+        page.get_by_label("New board").fill(MARKUP)
+        page.keyboard.press("Enter")
+        expect(page.locator(".messages")).to_contain_text(f"Saved to {MARKUP}")
+        page.get_by_role("button", name="Save anna.png").click()
+        page.get_by_role("button", name="1 item").click()
+        expect(page.locator("#save")).to_be_hidden()
+        link(page, "Boards").click()
+        link(page, re.compile("2 items")).click()
+        expect(names(page)).to_have_text(["Wool coat", "anna.png"])
+
+        shop.boards.save(MARKUP, IndexedPhoto(ids(shop)["jeans"]))  # as another tab would
+        page.get_by_label("Note on anna.png").fill("For the shoot")
+        page.get_by_role("button", name="Move earlier").nth(1).click()
+        expect(names(page)).to_have_text(["anna.png", "Wool coat", "=Jeans"])
+        page.locator(".item .photo").last.drag_to(page.locator(".item .photo").first)
+        expect(names(page)).to_have_text(["=Jeans", "anna.png", "Wool coat"])
+        assert [item.note for item in shop.boards[MARKUP].items] == ["", "For the shoot", ""]
+        with zipfile.ZipFile(downloaded(page, link(page, "Download as a zip")).path()) as archive:
+            assert len(archive.namelist()) == 4
+        link(page, "Search from this board").click()
+        expect(page.locator(".mood img")).to_have_count(3)
+        expect(names(page).first).to_have_text("anna.png")
+
+
+def test_counts_lead_to_photos_and_the_map_zooms_on_a_phone(browser, site):
+    with visiting(browser, f"{site}/collection", **PHONE) as page:
+        link(page, "coat + pants 1").tap()
+        expect(names(page)).to_have_text(["anna.png"])
+        link(page, re.compile("With no garment")).tap()
+        expect(names(page)).to_have_text(["cat.png"])
+        link(page, "Map of looks").tap()
+        tiles = page.locator(".map a")
+        expect(tiles.first).to_be_visible()
+        from_afar = set(tiles.evaluate_all("links => links.map((link) => link.href)"))
+        for _ in range(2):
+            page.get_by_role("button", name="Zoom in").tap()
+        assert set(tiles.evaluate_all("links => links.map((link) => link.href)")) - from_afar
+        page.touchscreen.tap(*point_at(page.locator(".map"), 0.45, 0.45))
+        expect(page.locator(".hit .photo, .results .notice").first).to_be_in_viewport()
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= 390")
+
+
+def test_a_finger_drags_a_tall_box_and_a_tap_chooses_a_garment(browser, drawn_site, tmp_path):
     pair = Image.new("RGB", (640, 480))
     pair.paste(draw_figure(60, WARDROBE["red-coat"]).image, (0, 0))
     pair.paste(draw_figure(61, WARDROBE["green-dress"]).image, (320, 0))
     pair.save(tmp_path / "pair.png")
-    with visiting(browser, site) as page:
+    with visiting(browser, drawn_site, **PHONE) as page:
         upload(page, tmp_path / "pair.png")
-        stage = page.locator(".stage")
-        for left, legend in ((0.02, "red coat"), (0.52, "green dress")):
-            expect(names(settled(page)).first).to_be_visible()
-            page.mouse.move(*point_at(stage, left, 0.02))
-            page.mouse.down()
-            page.mouse.move(*point_at(stage, left + 0.46, 0.98), steps=4)
-            page.mouse.up()
-            expect(page.locator(".legend")).to_contain_text([legend])
-            expect(page.get_by_role("button", name="Remove the box")).to_be_visible()
-        page.mouse.click(*point_at(stage, 0.75, 0.45))
-        expect(page.get_by_text("Matching the dress only")).to_be_visible()
+        stage, finger = page.locator(".stage"), page.context.new_cdp_session(page)
+        expect(stage.locator("img")).to_have_js_property("naturalWidth", 640)
+        for kind, *place in (("Start", 0.53, 0.02), ("Move", 0.55, 0.5), ("Move", 0.98, 0.98)):
+            points = [dict(zip("xy", point_at(stage, *place), strict=True))]
+            finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        expect(link(page, "Remove the box")).to_be_visible()
+        expect(page.locator(".piece").first).to_have_text("green dress")
+        expect(page.locator(".hit .photo").first).to_be_in_viewport()
+        page.touchscreen.tap(*point_at(stage, 0.75, 0.45))
+        expect(link(page, "Remove only the dress")).to_be_visible()
         expect(names(page).first).to_contain_text("green-dress")
 
-
-def test_the_outfit_can_be_edited_and_blended(browser, site, wardrobe):
-    with visiting(browser, site) as page:
-        upload(page, wardrobe / "top-pants.jpg")
-        expect(names(page).first).to_have_text("top-pants.jpg")
-        page.get_by_role("button", name="Refine").click()
-        type_in(page, "but with", "skirt")
-        expect(page.locator(".hit").first.locator(".shared")).to_contain_text(["skirt"])
-        upload(page, wardrobe / "top-pants.jpg", wardrobe / "red-coat.jpg")
-        expect(page.locator(".legend")).to_have_count(2)
+        download = downloaded(page, link(page, "Download the dress as a cut-out"))
+        cutout = Image.open(io.BytesIO(download.path().read_bytes()))
+        assert (download.suggested_filename, cutout.size) == ("pair-dress.png", pair.size)
+        assert cutout.getbbox()[0] > 320
 
 
-def test_tracing_the_edges_changes_the_mask_and_not_the_hits(browser, site, wardrobe):
-    with visiting(browser, site) as page:
-        upload(page, wardrobe / "red-coat.jpg")
-        expect(names(page).first).to_have_text("red-coat.jpg")
-        mask, hits = settled(page).locator(".stage .mask"), names(page).all_inner_texts()
-        coarse = mask.get_attribute("src")
-        page.get_by_text("Trace the edges").click()
-        expect(mask).not_to_have_attribute("src", coarse, timeout=90_000)  # numba may compile
-        expect(names(page)).to_have_text(hits)
-
-
-def test_names_and_fields_stay_text_and_a_moved_photo_has_a_placeholder(browser, site):
-    with visiting(browser, f"{site}/?where=price%3C6") as page:
-        expect(names(page)).to_have_text([f"{MARKUP}.jpg"])
-        page.get_by_role("button", name="Details").click()
-        dialog = page.get_by_role("dialog")
-        expect(dialog.locator("dd").last).to_have_text(MARKUP)
-        expect(dialog.locator(".legend")).to_contain_text("purple dress")
-        assert not page.locator("img[src=x]").count()
-    with visiting(browser, f"{site}/?wearing=orange+dress&page=x") as page:
-        page.get_by_text("Photo has moved").click()
-        expect(page.locator(".notice")).to_contain_text("stored outfit")
-        expect(names(page).first).to_have_text("moved.jpg")
-
-
-def test_a_bad_upload_gets_a_plain_message(browser, site, tmp_path):
-    (tmp_path / "notes.jpg").write_text("words")
-    Image.new("RGB", (300, 300), "skyblue").save(tmp_path / "sky.png")
-    with visiting(browser, site) as page:
-        for name, message in (
-            ("notes.jpg", "notes.jpg: it is not a JPEG"),
-            ("sky.png", "Nothing wearable"),
-        ):
-            upload(page, tmp_path / name)
-            expect(page.locator(".notice")).to_contain_text(message)
-
-
-def test_the_collection_page_and_a_phone(browser, site):
-    with visiting(browser, f"{site}/collection", viewport={"width": 390, "height": 800}) as page:
-        expect(page.get_by_test_id("stMetricValue").first).to_have_text("52")
-        expect(page.locator(".bars")).to_contain_text(["shoes", "blue", "pants + top"])
-        expect(page.get_by_text("broken.jpg")).to_be_visible()
-        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= 390")
-
-
-def test_plain_streamlit_starts_safely_and_leads_from_no_index_to_a_comparison(
-    browser, hub, wardrobe, tmp_path
+def test_a_hub_that_hangs_and_then_refuses_holds_up_only_its_column(
+    browser, drawn_site, hub, wardrobe
 ):
-    shutil.copytree(wardrobe, tmp_path / "photos", ignore=shutil.ignore_patterns("[b-r]*"))
+    with visiting(browser, f"{drawn_site}/compare") as page:
+        upload(page, wardrobe / "red-coat.jpg")
+        outfit, vgg = (page.get_by_role("region", name=name) for name in ("outfit", "vgg-fc7"))
+        expect(names(outfit).first).to_have_text("red-coat.jpg")
+        expect(names(outfit).nth(5)).to_be_in_viewport()
+        expect(vgg).to_contain_text("may be downloading")
+        assert not page.locator("a.piece").count()
+        hub[1].set()
+        expect(vgg.get_by_role("alert")).to_contain_text("Could not download")
+        expect(vgg.get_by_role("alert")).to_be_in_viewport()
+        expect(names(outfit)).to_have_count(len(WARDROBE))
+
+
+def test_plain_streamlit_indexes_in_the_background_through_a_reload(browser, wardrobe, tmp_path):
+    photos = shutil.copytree(wardrobe, tmp_path / "photos")
     start = ["run", ROOT / "app.py", "--server.headless=true"]
     with (
         served(*start, module="streamlit", port_option="--server.port", cwd=tmp_path) as address,
-        visiting(browser, address) as page,
+        visiting(browser, f"{address}/collection?tab=sources") as page,
     ):
-        expect(page.get_by_text("outfit index path/to/photos")).to_be_visible()
-        page.get_by_label("Index a folder").fill(str(tmp_path / "photos"))
-        page.get_by_role("button", name="Index", exact=True).click()
-        expect(names(page)).to_have_count(4)
-        Collection.open(tmp_path / "index").add(also="vgg-fc7")  # while the app runs
-        page.locator(".hit .photo").first.click()
-        expect(page.locator(".legend")).to_be_visible()
-        page.get_by_role("link", name="Compare").click()
-        expect(page.get_by_role("heading")).to_have_text(["outfit", "vgg-fc7"])
-        expect(names(page)).to_have_count(8)
+        page.on("dialog", lambda question: question.accept())
+        folder = page.get_by_label("Folder, feed or bucket")
+        folder.fill(f"{photos}s")
+        folder.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("does not exist")
+        folder.fill(str(photos))
+        with page.expect_response(re.compile("index/update")):
+            folder.press("Enter")
+        page.reload()
+        expect(page.get_by_role("status").first).to_contain_text("10 embedded", timeout=90_000)
+        (photos / "red-coat.jpg").unlink()
+        page.get_by_role("button", name="Update").click()
+        expect(page.locator(".source")).to_contain_text("9 photos")
+        expect(page.get_by_role("status").first).to_contain_text("1 removed")
+        page.get_by_role("button", name="Remove").click()
+        expect(page.locator(".source")).to_have_count(0)
+    assert len(list(photos.iterdir())) == 9
 
 
 def test_both_ways_of_starting_have_the_same_settings():
@@ -201,14 +298,13 @@ def test_both_ways_of_starting_have_the_same_settings():
     assert beside_app.read_text() == in_package.read_text()
 
 
-def test_older_hits_that_arrive_late_do_not_replace_newer_ones(browser):
+def test_an_older_page_that_arrives_late_does_not_replace_a_newer(browser):
     script = """async (source) => {
       const { default: draw } = await import("data:text/javascript," + encodeURIComponent(source));
       for (const [stamp, name] of [[1, "first"], [3, "newest"], [2, "late"]]) {
-        const cards = [{ id: name, name, garments: [], missing: [] }];
-        draw({ data: { cards, stamp }, parentElement: document.body });
+        draw({ data: { html: `<main>${name}</main>`, stamp }, parentElement: document.body });
       }
     }"""
     with visiting(browser, "about:blank") as page:
-        page.evaluate(script, widgets._source("hits", "js"))
-        assert names(page).all_inner_texts() == ["newest"]
+        page.evaluate(script, widgets.source("page", "js"))
+        expect(page.locator("main")).to_have_text("newest")

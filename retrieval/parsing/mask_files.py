@@ -1,7 +1,5 @@
 """`outfit parse`: a mask file for each photo, never at the cost of another file."""
 
-import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,9 +10,9 @@ from retrieval.parsing.mask_png import PARSED, encode_mask, mask_notes
 from retrieval.parsing.outfit import Outfit, mask_of_all
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE
+from retrieval.photos.outputs import png_paths
 from retrieval.photos.reader import read_picture
 from retrieval.photos.skipping import map_readable
-from retrieval.photos.walk import walk_photos
 from retrieval.progress import Progress
 from retrieval.tags import tag_word
 
@@ -43,7 +41,7 @@ def write_masks(
     parser: Parser, sources: Sequence[Path], out: Path, progress: Progress, *, crf: bool = False
 ) -> list[WrittenMask]:
     """An unreadable photo is skipped with a note; it is an error only if none can be read."""
-    targets = _mask_paths(sources, out)
+    targets = png_paths(sources, out, _is_our_mask)
     labels_file, labels = (
         out / "labels.txt",
         "".join(f"{name}\n" for name in parser.labels).encode(),
@@ -83,34 +81,6 @@ def _subject(photo: Path) -> str:
 def _listed(person: Outfit) -> ParsedPerson:
     tags = {g.name: [tag_word(tag.key, tag.value) for tag in g.tags] for g in person.garments}
     return ParsedPerson(list(person.colors), person.colors, list(person.box), tags)
-
-
-def _mask_paths(sources: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """`<stem>.png` under the photo's sub-folders. Where names clash, they say more."""
-    places: dict[Path, Path] = {}
-    for source in sources:
-        if not source.exists():
-            raise OutfitError(f"{source} does not exist. Name a folder of photos, or a photo.")
-        for photo in (Path(file.path) for file in walk_photos(source)):
-            if not _is_our_mask(photo):
-                places.setdefault(
-                    photo, photo.relative_to(source) if source.is_dir() else Path(photo.name)
-                )
-    if clashing := _clashing(places):  # the same name under two sources
-        common = os.path.commonpath([photo.absolute().parent for photo in clashing])
-        places |= {photo: Path(os.path.relpath(photo.absolute(), common)) for photo in clashing}
-    masks = {photo: place.with_suffix(".png") for photo, place in places.items()}
-    masks |= {photo: Path(f"{places[photo]}.png") for photo in _clashing(masks)}
-    for number, photo in enumerate(_clashing(masks), 1):  # names that differ in letter case alone
-        masks[photo] = masks[photo].with_suffix(f".{number}.png")
-    return {
-        photo: out / os.path.normpath(f"/{mask}").lstrip(os.sep) for photo, mask in masks.items()
-    }
-
-
-def _clashing(places: dict[Path, Path]) -> list[Path]:
-    counts = Counter(str(place).casefold() for place in places.values())
-    return [photo for photo, place in places.items() if counts[str(place).casefold()] > 1]
 
 
 def _is_our_mask(path: Path) -> bool:

@@ -1,37 +1,48 @@
 """Compare: one query, and each space's hits side by side."""
 
-import streamlit as st
+from functools import partial
+from typing import Any
 
-from retrieval import Collection
-from retrieval.ui import query_panel, search_page, state
+from retrieval import Collection, Hits
+from retrieval.ui.address import Address
+from retrieval.ui.query import Query
+from retrieval.ui.workspace import Workspace
 
 _HITS = 12
+_PATIENCE_SECONDS = 0.5  # for each space, so that one that is downloading holds up no other
 _ABOUT = {
-    "outfit": "The outfit encoder: the garments worn",
-    "vgg-fc7": "ImageNet VGG16: the whole photo",
+    "outfit": "The outfit encoder: the kinds of garment worn",
+    "look": "Look vectors: these garments, in these colours and prints",
+    "siglip-people": "SigLIP: the person",
     "siglip": "SigLIP: the whole photo",
+    "vgg-fc7": "ImageNet VGG16: the whole photo",
 }
 
 
-def show(collection: Collection) -> None:
-    spaces = list(collection.view().snapshot.manifest.spaces)
-    left, right = st.columns([1, 3], gap="large")
-    with left:
-        photos = query_panel.show(collection)
-    with right:
-        if len(spaces) == 1:
-            st.info(
-                "This index has one space. To compare, add another: `outfit index --also vgg-fc7`"
-            )
-        if photos:
-            for space, column in zip(spaces, st.columns(len(spaces), gap="medium"), strict=True):
-                with column:
-                    st.subheader(space, anchor=False)
-                    st.caption(_ABOUT[space])
-                    hits = collection.search(photos, _HITS, space=space, box=st.session_state.box)
-                    search_page.show_hits(hits, f"hits-{space}")
-        else:
-            st.caption("Upload a photo or click one, to see what each space finds.")
-            search_page.show_hits(collection.search(k=_HITS), "hits", distances=False)
-    state.publish()
-    search_page.show_detail_if_asked(collection)
+def context(workspace: Workspace, address: Address) -> dict[str, Any]:
+    collection, query = workspace.collection, Query.read(workspace, address)
+    query.leave_out_unusable()
+    for name in ("match", "space", "garment", "page"):
+        if address.get(name):
+            notice = f"Compare shows whole outfits in every space, so '{name}' has no part in it."
+            query.notices.append((notice, address.without([name])))
+    columns = [
+        (
+            space,
+            _ABOUT.get(space, ""),
+            workspace.slow_calls.outcome(
+                (address.with_detail(None), space),
+                partial(_hits, collection, query, space),
+                _PATIENCE_SECONDS,
+            ),
+        )
+        for space in (collection.choices().spaces if query.has_photos else ())
+    ]
+    examples = [] if columns else collection.search(k=2 * _HITS)
+    return {"query": query, "columns": columns, "examples": examples}
+
+
+def _hits(collection: Collection, query: Query, space: str) -> Hits:
+    chosen = {"match": "look", "space": None} if space == "look" else {"space": space}
+    options = query.options() | chosen | {"garment": None}
+    return collection.search(query.queries(), _HITS, **options)

@@ -6,11 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from retrieval.ui.guard import GUARD
-from retrieval.ui.site import show
+from retrieval.ui.site import Site
 
-
-def main() -> None:
-    show(Path(sys.argv[1]))
-
-
-app = st.App(main, middleware=GUARD)
+site = Site(Path(sys.argv[1]))
+app = st.App(site.show, routes=site.routes, middleware=GUARD)

@@ -1,160 +1,81 @@
-"""Search: the query on the left, filters and hits on the right."""
+"""Search: the query beside its hits, or beside a row of products for each of its garments."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import streamlit as st
-
-from retrieval import Collection, Hit, IndexedPhoto, OutfitError
-from retrieval.errors import UnreadablePhotoError
-from retrieval.parsing.colors import COLOR_NAMES
-from retrieval.search.export import hits_as_csv
-from retrieval.search.query import QueryPhoto
-from retrieval.ui import query_panel, state, widgets
+from retrieval import Collection, Hits, OutfitError, ShopResult
+from retrieval.search.options import MOST_HITS
+from retrieval.ui.address import Address
+from retrieval.ui.narrowing import Narrowing
+from retrieval.ui.query import MODES, Query
+from retrieval.ui.workspace import Workspace
 
 PAGE_SIZE = 24
+_ROW_SIZE = 12
+_SHOPPED_PHOTOS = 4  # a page, of a mood board
 
 
-def show(collection: Collection) -> None:
-    session = st.session_state
-    left, right = st.columns([1, 3], gap="large")
-    with left:
-        photos = query_panel.show(collection)
-    with right:
-        _filters(collection)
-        if len(photos) == len(session.photos):
-            try:
-                _results(collection, photos)
-            except OutfitError as error:
-                widgets.notice(error)
-    state.publish()
-    show_detail_if_asked(collection)
+@dataclass(frozen=True)
+class Results:
+    hits: Hits
+    rows: list[tuple[str, ShopResult]]  # each with the key of its photo
+    more: bool
 
 
-def show_hits(hits: Sequence[Hit], key: str, *, distances: bool = True) -> None:
-    def ask_detail(photo_id: str) -> None:
-        st.session_state.detail = photo_id
-
-    widgets.hit_grid(hits, key, distances=distances, pick=state.pick, detail=ask_detail)
-
-
-def show_detail_if_asked(collection: Collection) -> None:
-    if photo_id := st.session_state.detail:
-        st.session_state.detail = None
-        _detail(collection, collection.get(photo_id))
-
-
-def _filters(collection: Collection) -> None:
-    session, view = st.session_state, collection.view()
-    garments, spaces = view.vocabulary.garments, list(view.snapshot.manifest.spaces)
-    terms = [*garments, *(f"{color} {garment}" for garment in garments for color in COLOR_NAMES)]
-
-    def words(label: str, key: str, known: list[str], hint: str) -> None:
-        # A value from a link, or typed in, must be among the options to be shown.
-        options = list(dict.fromkeys([*known, *session[key]]))
-        st.multiselect(
-            label,
-            options,
-            key=key,
-            placeholder=hint,
-            accept_new_options=True,
-            on_change=state.change,
-            select_all=False,
-            filter_mode="contains",
-        )
-
-    def one_of(label: str, key: str, options: list[str], hint: str) -> None:
-        options = list(dict.fromkeys([*options, *filter(None, [session[key]])]))
-        st.selectbox(label, options, None, key=key, placeholder=hint, on_change=state.change)
-
-    if "siglip" in spaces or session.text:
-        st.text_input(
-            "Describe it",
-            key="text",
-            placeholder="e.g. floral summer dress",
-            on_change=state.change,
-        )
-    columns = st.columns([3] * (3 if view.fields else 2) + [2], vertical_alignment="bottom")
-    with columns[0]:
-        words("With", "wearing", terms, "e.g. red coat")
-    with columns[1]:
-        words("Without", "without", terms, "e.g. hat")
-    if view.fields:
-        with columns[2]:
-            words("Where", "where", view.suggested_conditions, "e.g. price<80")
-    with columns[-1].popover("Refine", icon=":material/tune:", width="stretch"):
-        if session.photos:
-            words("This look, but with", "add", garments, "e.g. skirt")
-            words("This look, but without", "drop", garments, "e.g. jacket")
-            st.slider(
-                "From any colours to these colours",
-                0.0,
-                1.0,
-                step=0.05,
-                key="color_weight",
-                on_change=state.change,
-            )
-            one_of("Match one garment only", "garment", garments, "The whole outfit")
-        else:
-            st.caption("Choose a photo to change its outfit, or to match its colours.")
-        if view.fields:
-            one_of("One hit for each", "group_by", list(view.fields), "Photo")
-        if len(spaces) > 1:
-            one_of("Space", "space", spaces, "outfit")
+def context(workspace: Workspace, address: Address) -> dict[str, Any]:
+    collection, query = workspace.collection, Query.read(workspace, address)
+    if query.mode not in MODES:
+        raise OutfitError(f"The address has match={query.mode}. Choose {' or '.join(MODES)}.")
+    query.leave_out_unusable()
+    page = address.number("page")
+    key = address.with_detail(None).changed(crf=None, facet=None, page=page)
+    return {
+        "query": query,
+        "modes": MODES,
+        "page": page,
+        "first": (page - 1) * PAGE_SIZE + 1,
+        "results": workspace.slow_calls.outcome(key, lambda: _results(collection, query, page)),
+        "narrowing": Narrowing.of(collection, query),
+    }
 
 
-def _results(collection: Collection, photos: list[QueryPhoto]) -> None:
-    session, options = st.session_state, state.options()
-    offset = (session.page - 1) * PAGE_SIZE
-    hits = collection.search(photos, PAGE_SIZE + 1, **options | {"offset": offset})
-    more, hits = len(hits) > PAGE_SIZE, hits[:PAGE_SIZE]
-    ranked = bool(photos or session.text)
-    if hits:
-        what = "nearest first" if ranked else "surest first"
-        st.caption(
-            f"Photos {offset + 1:,} to {offset + len(hits):,}, {what}. Click one to search from it."
-        )
-        show_hits(hits, "hits", distances=ranked)
-    else:
-        widgets.notice("No photo matches. Try fewer filters.")
-    with st.container(horizontal=True):
-        for label, step, possible in (("Previous", -1, session.page > 1), ("Next", 1, more)):
-            st.button(
-                label,
-                disabled=not possible,
-                on_click=state.change,
-                kwargs={"page": session.page + step},
-            )
-        st.space("stretch")
-        if all(isinstance(shown.source, IndexedPhoto) for shown in session.photos):
-            st.caption("This page's address restores the search.", width="content")
-        st.download_button(
-            "Download CSV",
-            lambda: hits_as_csv(collection.search(photos, offset + PAGE_SIZE, **options)),
-            "outfit-search.csv",
-            "text/csv",
-            help="Every hit up to the end of this page",
-            icon=":material/download:",
-            on_click="ignore",
-            disabled=not hits,
-        )
+def hits_up_to(collection: Collection, query: Query, page: int) -> Hits:
+    """Every hit up to the end of this page."""
+    if query.mode == "shop" and query.has_photos:
+        pages = (_results(collection, query, number).rows for number in range(1, page + 1))
+        return Hits(hit for rows in pages for _, row in rows for hit in row.hits)
+    return _search(collection, query, page * PAGE_SIZE, 0)
 
 
-@st.dialog("Photo", width="medium")
-def _detail(collection: Collection, hit: Hit) -> None:
-    left, right = st.columns(2)
-    with left:
-        try:
-            analysis = collection.analyse(hit.path)
-            view = widgets.parsed_view(analysis.picture.with_detail(420), analysis.outfit)
-            widgets.mount("parsed", "detail-photo", view | {"name": hit.name})
-        except UnreadablePhotoError:
-            widgets.notice("This photo has moved. Index its new folder to find it again.")
-    with right:
-        fields = [(name, "" if value is None else value) for name, value in hit.metadata.items()]
-        widgets.text_table([("File", hit.path), ("Garments", hit.description), *fields])
-        if st.button("Search from this photo", type="primary"):
-            state.pick(hit.id)
-            st.rerun()
-        if st.session_state.photos and st.button("Add to the mood board"):
-            state.show_photos([*st.session_state.photos, state.Shown(IndexedPhoto(hit.id))])
-            st.rerun()
+def _results(collection: Collection, query: Query, page: int) -> Results:
+    offset = (page - 1) * PAGE_SIZE
+    if offset + PAGE_SIZE >= MOST_HITS:
+        return Results(Hits(), [], more=False)
+    if query.mode == "shop" and query.has_photos:
+        return _shop(collection, query, page)
+    hits = _search(collection, query, PAGE_SIZE + 1, offset)
+    return Results(Hits(hits[:PAGE_SIZE], hits.notes), [], len(hits) > PAGE_SIZE)
+
+
+def _search(collection: Collection, query: Query, count: int, offset: int) -> Hits:
+    options = query.filters() if query.is_lost else query.options()
+    options["offset"] = offset + options.get("offset", 0)
+    if query.has_photos and query.mode == "look" and "garment" not in options:
+        options["match"] = "look"
+    return collection.search(query.queries(), count, **options)
+
+
+def _shop(collection: Collection, query: Query, page: int) -> Results:
+    """Pages go through one garment's products, or else through a mood board's photos."""
+    options, photos = query.options(), list(query.sources.items())
+    if "garment" in options and len(photos) == 1:
+        options["offset"] = (page - 1) * PAGE_SIZE + options.get("offset", 0)
+        (key, photo), *_ = photos
+        rows = collection.shop(photo, PAGE_SIZE, **options)
+        more = any(len(row.hits) == PAGE_SIZE for row in rows)
+        return Results(Hits(notes=rows.notes), [(key, row) for row in rows if row.hits], more)
+    shown = photos[(page - 1) * _SHOPPED_PHOTOS : page * _SHOPPED_PHOTOS]
+    found = {key: collection.shop(photo, _ROW_SIZE, **options) for key, photo in shown}
+    notes = dict.fromkeys(note for rows in found.values() for note in rows.notes)
+    keyed = [(key, row) for key, rows in found.items() for row in rows]
+    return Results(Hits(notes=notes), keyed, page * _SHOPPED_PHOTOS < len(photos))

@@ -1,38 +1,71 @@
-"""The app's frame: its pages, and the one open collection that they share."""
+"""The app: Streamlit runs its pages, and serves their pictures, downloads and forms beside them."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
+from starlette.routing import Mount
 
-from retrieval import Collection, OutfitError
-from retrieval.storage.manifest import NoIndexError
-from retrieval.ui import collection_page, compare_page, search_page, state, widgets
+from retrieval import OutfitError, SearchWarning
+from retrieval.errors import NoIndexError
+from retrieval.ui import (
+    actions,
+    boards_page,
+    collection_page,
+    compare_page,
+    downloads,
+    search_page,
+    widgets,
+)
+from retrieval.ui.address import Address
+from retrieval.ui.details import details
+from retrieval.ui.rendering import render
+from retrieval.ui.workspace import Workspace
+
+# By path: the page's name, which is also its template's, and what fills that.
+PAGES: dict[str, tuple[str, Callable[[Workspace, Address], dict[str, Any]]]] = {
+    "": ("search", search_page.context),
+    "boards": ("boards", boards_page.context),
+    "collection": ("collection", collection_page.context),
+    "compare": ("compare", compare_page.context),
+}
 
 
-@st.cache_resource(show_spinner=False)
-def _open(index: Path) -> Collection:
-    return Collection.open(index)
+class Site:
+    def __init__(self, index: Path) -> None:
+        warnings.simplefilter("ignore", SearchWarning)  # the pages show these notes
+        self.workspace = Workspace(index)
+        routes = [*downloads.routes(self.workspace), *actions.routes(self.workspace)]
+        base = st.get_option("server.baseUrlPath").strip("/")
+        self.routes = [Mount(f"/{base}/api" if base else "/api", routes=routes)]
 
+    def show(self) -> None:
+        """One run of the script. The component is outside the pages, so it outlives them."""
+        pages = [
+            st.Page(lambda: None, title=name.title(), url_path=name, default=not path)
+            for path, (name, _) in PAGES.items()
+        ]
+        chosen, parameters = st.navigation(pages, position="hidden"), st.query_params
+        widgets.set_up_page(f"{chosen.title} \u00b7 Outfit search")
+        pairs = [(name, text) for name in parameters for text in parameters.get_all(name) if text]
+        address = Address(chosen.url_path, tuple(pairs))
+        widgets.mount("page", {"html": self.html(address), "address": str(address)})
 
-def show(index: Path) -> None:
-    widgets.set_up_page("Outfit search")
-    state.restore()
-
-    def page(draw: Callable[[Collection], None], title: str, icon: str) -> st.Page:
-        def run() -> None:
-            try:
-                draw(_open(index))
-            except NoIndexError:
-                collection_page.show_first_steps(index)
-            except OutfitError as error:
-                widgets.notice(error)
-
-        return st.Page(run, title=title, icon=f":material/{icon}:", url_path=title.lower())
-
-    pages = [
-        page(search_page.show, "Search", "search"),
-        page(collection_page.show, "Collection", "photo_library"),
-        page(compare_page.show, "Compare", "compare"),
-    ]
-    st.navigation(pages, position="top").run()
+    def html(self, address: Address) -> str:
+        workspace, (name, context) = self.workspace, PAGES[address.path]
+        frame = {"workspace": workspace, "address": address}
+        try:
+            collection = workspace.collection
+            filled = frame | {
+                "collection": collection,
+                "choices": collection.choices(),
+                "boards": list(collection.boards),
+                "details": details(workspace, address),
+            }
+            return render(name, filled | context(workspace, address))
+        except NoIndexError:
+            return render("first_steps", frame)
+        except OutfitError as error:
+            return render("refusal", frame | {"message": error.message})

@@ -5,18 +5,6 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
-function swatch(colour) {
-  const element = make("i");
-  element.style.background = colour;
-  return element;
-}
-
-function replaceContent(parent, content) {
-  parent.querySelector(".content")?.remove();
-  content.classList.add("content");
-  parent.append(content);
-}
-
 // In a busy browser, the call with an older update can come after the one with a newer.
 function latestOnly(draw) {
   return (component) => {

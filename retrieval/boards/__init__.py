@@ -1,0 +1,1 @@
+"""Named boards of photos, products and garments, kept with the index."""
