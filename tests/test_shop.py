@@ -32,7 +32,7 @@ def test_each_garment_finds_its_neighbouring_classes_nearest_first(staged, me):
         as_sweater=person(tee("sweater", 0.1)),
         as_top=product_shot(tee("top", 0.3)),
         other=product_shot("green shirt"),
-        dress=person(tee("dress", 0.2)),
+        dress=person(tee("dress", 0.2), "white hat"),
         trousers=product_shot(jeans(0.6)),
     )
     top, pants, boots = looks.shop(me)
@@ -50,7 +50,7 @@ def test_each_garment_finds_its_neighbouring_classes_nearest_first(staged, me):
 @pytest.mark.parametrize("shot", [product_shot(tee("bag", 0.7)), nothing("tee", 0.7)])
 def test_a_product_shot_is_found_whatever_class_it_was_given(staged, me, shot):
     looks = staged.index(
-        own=shot, top=product_shot(tee(off=0.8)), hat=product_shot(tee("hat", 0.9)), cat=nothing()
+        own=shot, top=product_shot(tee(off=0.8)), hat=product_shot(tee("hat", 1.15)), cat=nothing()
     )
     assert names(looks.shop(me)[0].hits) == ["own", "top"]
 

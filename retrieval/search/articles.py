@@ -50,7 +50,7 @@ class Articles:
         if (self._listed < 0).all():
             return np.asarray(self.offered & parsed)
         listed = np.array([*(n in near for n in self._vocabulary.garments), False])[self._listed]
-        return np.asarray(self.offered & (listed | (parsed & self._plausible)))
+        return np.asarray(self.offered & (listed | (parsed & self._near_listed)))
 
     @cached_property
     def offered(self) -> np.ndarray:
@@ -62,24 +62,25 @@ class Articles:
         small = areas < _FRAGMENT * _largest(areas, garments.parents)
         offered = ~(cut & small & self._parsed.is_in(*CLOTHES))
         if listed.any():
-            near = self._agrees(_NEIGHBOURS)
-            scores = 10 * self._plausible + areas * (1 + 2 * near)
+            # The largest on the right part of the body, unless a smaller has the right class.
+            scores = 10 * self._agrees(_BODY_PARTS) + areas * (1 + 2 * self._near_listed)
             offered[listed] = (scores == _largest(scores, self._photos))[listed]
         return np.asarray(offered)
 
     @cached_property
     def doubtful(self) -> np.ndarray:
-        """(garments,) booleans: product shots, whose class only the parser vouches for."""
-        worn = self._snapshot.people.column("worn")[self._snapshot.garments.parents]
-        return np.asarray(self.offered & ~worn & (self._listed < 0))
+        """(garments,) booleans: articles shown alone, whose class is only the parser's guess."""
+        wearers = self._snapshot.garments.parents
+        alone = ~self._snapshot.people.column("worn") | (np.bincount(wearers) == 1)
+        return np.asarray(self.offered & alone[wearers] & (self._listed < 0))
 
     @cached_property
     def _photos(self) -> np.ndarray:
         return np.asarray(self._snapshot.people.parents[self._snapshot.garments.parents])
 
     @cached_property
-    def _plausible(self) -> np.ndarray:
-        return np.asarray(self._agrees(_BODY_PARTS) | (self._listed < 0))
+    def _near_listed(self) -> np.ndarray:
+        return np.asarray(self._agrees(_NEIGHBOURS) | (self._listed < 0))
 
     def _agrees(self, groups: tuple[tuple[str, ...], ...]) -> np.ndarray:
         """(garments,) booleans: whether the parsed class is in a group with the listed one."""

@@ -16,7 +16,7 @@ from retrieval.search.vocabulary import Term
 
 Likeness = Callable[[np.ndarray], np.ndarray]
 
-_SAME_ITEM = 0.5  # the likeness from which a product shot's class no longer matters
+_SAME_ITEM = 0.1  # the likeness from which a product shot's class no longer matters
 _POOL = 400  # the nearest to each query garment, whose wearers are then compared as a whole
 _MOST_POOLS = 12
 _AREA_POWER = 2.0  # so that a large garment counts for far more than a glimpse of another
@@ -38,7 +38,7 @@ def by_garment(
     """Articles of the garment's class and its neighbours.
 
     A product shot may have been given any class, or none. It is let in if it is nearer than all
-    of those, or so alike that it is probably the same item.
+    of those, or so alike that it may be the same item.
     """
     search, vector = view.vectors(LOOK_SPACE), unit(_looks(garments).mean(axis=0))
     certain, possible = view.masks.get(
