@@ -1,6 +1,7 @@
 """Copies: one photo resized or saved again, known by its perceptual hash."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from retrieval.parallel import batched
 _LEVELS = 3  # of 255: saving or resizing a photo moves each cell of its hash by less
 _TINT_LEVELS = 4  # and moves a cell's three channels alike, where another trim colour does not
 _TELLING = [43, 64]  # the green of two middle cells, which alone rule out nearly all others
+_BIN = 2 * _LEVELS + 1
 _LEAF = 64  # hashes that are compared pair by pair
 
 
@@ -23,6 +25,28 @@ def copies_among(hashes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np
     tints = np.ptp(gaps[same].reshape(len(same), hashes.shape[1] // 3, 3), axis=2)
     same = same[tints.max(axis=1) <= _TINT_LEVELS]
     return first[same], second[same]
+
+
+class Originals:
+    """The hashes of the hits so far, filed by two cells so that few need comparing."""
+
+    def __init__(self) -> None:
+        self._hashes: list[bytes] = []
+        self._bins: dict[tuple[int, ...], list[int]] = {}
+
+    def add(self, content: bytes) -> None:
+        reach = ({(content[c] + gap) // _BIN for gap in (-_LEVELS, _LEVELS)} for c in _TELLING)
+        for key in product(*reach):
+            self._bins.setdefault(key, []).append(len(self._hashes))
+        self._hashes.append(content)
+
+    def of(self, content: bytes) -> list[int]:
+        """The places of those that this is a copy of, earliest first."""
+        if not (near := self._bins.get(tuple(content[cell] // _BIN for cell in _TELLING))):
+            return []
+        joined = b"".join([content, *(self._hashes[place] for place in near)])
+        hashes = np.frombuffer(joined, np.uint8).reshape(-1, len(content))
+        return [near[place] for place in copies_among(hashes[:1], hashes[1:])[1]]
 
 
 def groups_of_copies(hashes: np.ndarray) -> list[np.ndarray]:

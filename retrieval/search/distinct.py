@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from retrieval.catalogue.selection import Selection
-from retrieval.search.copies import copies_among
+from retrieval.search.copies import Originals
 from retrieval.search.ranked import Ranker
-from retrieval.storage.schema import HASH_SIDE
 from retrieval.storage.snapshot import Snapshot
 
 
@@ -51,16 +50,15 @@ def _first_distinct(
     keys = np.stack([grouping[photos] for grouping in groupings], axis=1).tolist()
     kept: list[Match] = []
     products: list[int] = []
-    hashes = np.empty((count, 3 * HASH_SIDE**2), np.uint8, order="F")
+    shown = Originals()
     seen_photos, seen_groups = set[int](), set[tuple[int, int]]()
     for match, photo, key in zip(found.tolist(), photos.tolist(), keys, strict=True):
         if photo in seen_photos or photo in left_out:
             continue
         seen_photos.add(photo)
-        own = np.frombuffer(snapshot.photos.value(photo, "perceptual_hash"), np.uint8)
-        originals = copies_among(own[None], hashes[: len(kept)])[1].tolist()
+        own = snapshot.photos.value(photo, "perceptual_hash")
         # One photo under two SKUs is two products.
-        if originals := [place for place in originals if key[0] in (-1, products[place])]:
+        if originals := [place for place in shown.of(own) if key[0] in (-1, products[place])]:
             kept[originals[0]].copies.append(photo)
             continue
         groups = {(kind, group) for kind, group in enumerate(key) if group >= 0}
@@ -69,7 +67,7 @@ def _first_distinct(
         if len(kept) == count:
             break
         seen_groups |= groups
-        hashes[len(kept)] = own
+        shown.add(own)
         products.append(key[0])
         kept.append(Match(*match))
     return kept

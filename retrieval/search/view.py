@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -140,28 +141,29 @@ class View:
     ) -> Hit:
         """The fields are those of the variant by which the photo is in `selection`."""
         snapshot, selection = self.snapshot, selection or self.catalogue.select()
-        photo, garments = snapshot.people.parent(match.person), snapshot.garments
-        rows = {row: garments.value(row, "name") for row in garments.children(match.person)}
-        names = [name for name in rows.values() if name]
-        tags = {name or _UNNAMED: self._tag_words(row) for row, name in rows.items()}
+        photo = int(snapshot.people.parents[match.person])
+        rows = snapshot.garments.children(match.person)
+        classes, colors = (snapshot.garments.texts(rows, c) for c in ("name", COLOR_COLUMNS[0]))
+        names = [name for name in classes if name]
+        tags = dict(zip(names or [_UNNAMED], self._tag_words(rows), strict=True))
         title, price = selection.card(photo)
         return Hit(
             id=self.ids.id_of(photo),
             path=location(snapshot.path(photo)),
             distance=match.distance,
             garments=names,
-            colors={name: garments.value(r, COLOR_COLUMNS[0]) for r, name in rows.items() if name},
+            colors=dict(zip(names, colors, strict=False)),
             metadata=selection.fields(photo),
             box=Box(*snapshot.people.value(match.person, "box")),
             shared=[name for name in asked if name in names],
             missing=[name for name in asked if name not in names],
             extra=[name for name in names if asked and name not in asked],
             copies=[location(snapshot.path(copy)) for copy in match.copies],
-            tags={name: words for name, words in tags.items() if words or names},
+            tags=tags if names or tags[_UNNAMED] else {},
             person=match.person - snapshot.people.children(photo)[0] + 1,
             product=selection.product_id(photo),
             likeness=None if math.isnan(match.likeness) else match.likeness,
-            garment=rows.get(match.garment) or None,
+            garment=classes[match.garment - rows.start] or None if match.garment in rows else None,
             title=title,
             price=price,
         )
@@ -195,7 +197,8 @@ class View:
             message = message.replace(printable(source.path), "...")
         return message
 
-    def _tag_words(self, garment: int) -> list[str]:
-        tags = self.snapshot.tags
-        rows = tags.children(garment) if len(tags) else ()
-        return [tag_word(tags.value(row, "key"), tags.value(row, "value")) for row in rows]
+    def _tag_words(self, garments: range) -> list[list[str]]:
+        bounds = self.snapshot.tags.child_bounds(garments)
+        rows = range(bounds[0], bounds[-1])
+        words = list(map(tag_word, *(self.snapshot.tags.texts(rows, c) for c in ("key", "value"))))
+        return [words[first - rows.start : end - rows.start] for first, end in pairwise(bounds)]

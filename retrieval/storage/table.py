@@ -42,6 +42,8 @@ class Table:
         self._parts = [segment.tables[name] for segment in segments]
         self._columns: dict[str, np.ndarray] = {}
         self._categories: dict[str, Categories] = {}
+        self._texts: dict[tuple[int, str], tuple[np.ndarray, list[str]]] = {}
+        self._child_starts: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return self.starts[-1]
@@ -71,11 +73,9 @@ class Table:
         if name not in self._categories:
             codes, names = np.empty(len(self), np.int16), dict[str, int]()
             for positions, part in self.batches([name]):
-                text = whole(part[name])
-                if not pa.types.is_dictionary(text.type):
-                    text = text.dictionary_encode()
-                known = [names.setdefault(n, len(names)) for n in text.dictionary.to_pylist()]
-                codes[positions] = np.array(known, np.int16).take(as_numpy(text.indices))
+                own_codes, own_names = _encoded(whole(part[name]))
+                known = [names.setdefault(own, len(names)) for own in own_names]
+                codes[positions] = np.array(known, np.int16).take(own_codes)
             self._categories[name] = Categories(codes, tuple(names))
         return self._categories[name]
 
@@ -98,6 +98,16 @@ class Table:
         """One cell as a Python value. Only its own segment is read."""
         number, offset = self.locate(position)
         return self._cached(number, name)[offset].as_py()
+
+    def texts(self, positions: range, name: str) -> list[str]:
+        """Adjacent cells of a column such as `categories` reads. Only their segment is read."""
+        if not positions:
+            return []
+        number, offset = self.locate(positions.start)
+        if (number, name) not in self._texts:
+            self._texts[number, name] = _encoded(self._cached(number, name))
+        codes, names = self._texts[number, name]
+        return [names[code] for code in codes[offset : offset + len(positions)].tolist()]
 
     @cached_property
     def parents(self) -> np.ndarray:
@@ -122,11 +132,18 @@ class Table:
 
     def children(self, parent: int) -> range:
         """The positions in this table that belong to a position in the parent table."""
+        return range(*self.child_bounds(range(parent, parent + 1)))
+
+    def child_bounds(self, parents: range) -> list[int]:
+        """Where the children of each of these siblings begin, then where the last one's end."""
         assert self._parent is not None
-        number, row = self._parent.locate(parent)[0], self._parent.value(parent, "row")
-        owners = as_numpy(self._cached(number, PARENT_COLUMNS[self.name]))
-        first, end = owners.searchsorted([row, row + 1]).tolist()
-        return range(self.starts[number] + first, self.starts[number] + end)
+        number, offset = self._parent.locate(parents.start)
+        if number not in self._child_starts:
+            owners = as_numpy(self._cached(number, PARENT_COLUMNS[self.name]))
+            firsts = owners.searchsorted(as_numpy(self._parent._cached(number, "row")))
+            self._child_starts[number] = np.append(firsts, len(owners)).astype(np.int32)
+        bounds = self._child_starts[number][offset : offset + len(parents) + 1].tolist()
+        return [self.starts[number] + bound for bound in bounds]
 
     def locate(self, position: int) -> tuple[int, int]:
         """The segment's number, and the offset within it."""
@@ -150,3 +167,10 @@ class Table:
                     part = part[positions[first:end] - self.starts[number]]
                 gathered[first:end] = part
         return gathered
+
+
+def _encoded(text: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """A code for each cell, and the names that the codes stand for."""
+    if not pa.types.is_dictionary(text.type):
+        text = text.dictionary_encode()
+    return as_numpy(text.indices), text.dictionary.to_pylist()
