@@ -2,12 +2,14 @@
 
     python -m benchmarks.quality DATA MODEL [--split val] [--only ranking,copies,...]
 
-DATA holds ccp/, fashionista/ and catalogue/. Choose on `val`; `test` is for reporting.
+DATA holds ccp/, fashionista/, everyday/, catalogue/, pairs/, things/ and people/. Choose on `val`;
+`test` is for reporting.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,11 @@ from PIL import ImageOps
 from benchmarks.inputs import encoded, off_centre
 from retrieval import Outfit, Parser
 from retrieval.datasets import Example, open_dataset
+from retrieval.datasets.everyday import read_nothing_worn
 from retrieval.evaluation.metrics import confusion, parsing_scores, rank
 from retrieval.parallel import map_in_order
-from retrieval.photos.box import Box
+from retrieval.parsing.detection import overlap
+from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, read_picture
 from retrieval.tables import read_columns
 from retrieval.taxonomy import CLASSES, OUTFIT_CLASSES
@@ -46,6 +50,8 @@ SHADES = {
     "yellow": "Yellow Mustard Gold", "green olive teal": "Green Olive Teal Sea-Green Lime-Green",
     "blue navy": "Blue Navy-Blue Turquoise-Blue", "purple": "Purple Lavender Mauve",
 }  # fmt: skip
+UPPER_GARMENTS = {"top", "shirt", "sweater", "jacket", "coat", "vest", "dress"}
+CHECKS = "ranking,fashionista,everyday,people,nothing,products,off_centre,catalogue,copies"
 
 
 class Quality:
@@ -103,14 +109,52 @@ class Quality:
         )
         return f"nDCG@10 {after:.3f}, {after / before:.1%} of the centred photos'"
 
-    def nobody(self) -> str:
-        def margin(example: Example) -> bytes:
-            image = read_picture(example.photo).image
-            return encoded(image.crop(Box(0.86, 0.4, 1, 1).whole_pixels(image.size)))
+    def everyday(self) -> str:
+        dataset = open_dataset(self.data / "everyday")
+        examples = [e for e in dataset.split(self.split) if dataset.outfit(e).any()]
+        outfits = np.array([dataset.outfit(example) for example in examples])
+        ranking = rank(vectors(self.parse(example.photo for example in examples)), outfits)
+        return f"nDCG@10 {np.nanmean(ranking.ndcg):.3f}"
 
-        marked = np.mean([not outfit.garments for outfit in self.parse(map(margin, self.examples))])
-        lost = sum(not outfit.garments for outfit in self.parsed)
-        return f"{marked:.1%} of street margins marked as nothing worn; {lost} people marked so"
+    @cached_property
+    def people_found(self) -> list[tuple[list[Box], tuple[Outfit, ...]]]:
+        """For each photo of people/, the true boxes and what was parsed."""
+        boxes = defaultdict(list)
+        for name, *edges in read_columns(self.data / "people" / "boxes.csv", "id", *Box._fields):
+            boxes[name].append(Box(*map(float, edges)))
+        photos = sorted((self.data / "people" / "images").iterdir())
+        parsed = map_in_order(self.parser.parse_people, photos)
+        return [(boxes[photo.stem], people) for photo, people in zip(photos, parsed, strict=True)]
+
+    def people(self) -> str:
+        if self.split != "test":
+            return "there is only a test split"
+        recall, precision = detection_scores(self.people_found)
+        return f"recall {recall:.2f} at precision {precision:.2f}"
+
+    def nothing(self) -> str:
+        if self.split == "test":
+            parsed = [people[0] for truth, people in self.people_found if not truth]
+        else:
+            parsed = self.parse(
+                e.photo for e in read_nothing_worn(self.data / "things").split("val")
+            )
+        dressed, lost = (
+            sum(bool(o.garments) for o in parsed),
+            sum(not o.garments for o in self.parsed),
+        )
+        return (
+            f"{dressed} of {len(parsed)} photos without a person get a garment; "
+            f"{lost} CCP photos get none"
+        )
+
+    def products(self) -> str:
+        rows = read_columns(self.data / "pairs" / "splits.csv", "id", "split")
+        names = [f"{name}.jpg" for name, split in rows if split == self.split]
+        parsed = self.parse(self.data / "pairs" / "product" / name for name in names)
+        upper = np.mean([bool(UPPER_GARMENTS & set(outfit.colors)) for outfit in parsed])
+        alone = np.mean([bool(outfit.garments) and not outfit.worn for outfit in parsed])
+        return f"{upper:.1%} get an upper garment; {alone:.1%} are known for product shots"
 
     def catalogue(self) -> str:
         """`val` is the odd ids, on which the colour names' borders were set; `test` the even."""
@@ -137,6 +181,21 @@ class Quality:
         recognised = sum(map(sum, right.values())) / len(rows)
         colors = f"colour {np.mean(named):.1%} of {len(named)}"
         return f"largest garment right {recognised:.1%} ({by_kind}); {colors}"
+
+
+def detection_scores(photos: Iterable[tuple[list[Box], Sequence[Outfit]]]) -> tuple[float, float]:
+    """At IoU 0.5: recall of those at least a third of the photo high, and precision on all."""
+    wanted, found, right, claimed = 0, 0, 0, 0
+    for truth, people in photos:
+        unmatched = list(truth)
+        for box in (person.box for person in people if person.garments or person.box != WHOLE):
+            claimed += 1
+            match = max(unmatched, key=partial(overlap, box), default=None)
+            if match and overlap(box, match) >= 0.5:
+                unmatched.remove(match)
+                right, found = right + 1, found + (match.height >= 1 / 3)
+        wanted += sum(box.height >= 1 / 3 for box in truth)
+    return found / wanted, right / max(claimed, 1)
 
 
 def vectors(parsed: Sequence[Outfit]) -> np.ndarray:
@@ -168,7 +227,7 @@ def main() -> None:
     command.add_argument("data", type=Path)
     command.add_argument("model")
     command.add_argument("--split", default="val")
-    command.add_argument("--only", default="ranking,fashionista,off_centre,nobody,catalogue,copies")
+    command.add_argument("--only", default=CHECKS)
     arguments = command.parse_args()
     quality = Quality(arguments.data, Parser(arguments.model), arguments.split)
     for name in arguments.only.split(","):

@@ -3,9 +3,11 @@
 import numpy as np
 
 from retrieval.parsing.forward_pass import Detection
+from retrieval.parsing.heat import Heat
 from retrieval.photos.box import Box
 
 _SAME_PERSON = 0.45  # IoU
+_NEAR = Box(-0.15, -0.1, 1.15, 1.1)  # of a detected box, which may have missed an arm or the feet
 _STRAY_SHARE = 0.02  # of a shape's cells, left outside each edge of its box
 
 
@@ -54,14 +56,22 @@ def shared_area(one: Box, other: Box) -> float:
     return max(0, across) * max(0, min(one.bottom, other.bottom) - max(one.top, other.top))
 
 
-def box_around(cells: np.ndarray) -> Box:
+def box_around(cells: np.ndarray, stray_share: float = _STRAY_SHARE) -> Box:
     """Around all but a few stray cells of an (h, w) boolean map, in shares of the map."""
 
     def span(counts: np.ndarray) -> list[float]:
         running = counts.cumsum()
-        stray = int(_STRAY_SHARE * running[-1])
+        stray = int(stray_share * running[-1])
         first, last = running.searchsorted([stray + 1, running[-1] - stray]).tolist()
         return [first / len(counts), (last + 1) / len(counts)]
 
     (left, right), (top, bottom) = span(cells.sum(axis=0)), span(cells.sum(axis=1))
     return Box(left, top, right, bottom)
+
+
+def cells_near(person: Box, heat: Heat) -> tuple[slice, slice]:
+    """The rows and columns of the heat that lie in or near the box."""
+    rows, columns, _ = heat.scores.shape
+    near = _NEAR.within(person).relative_to(heat.window).clipped()
+    left, top, right, bottom = near.whole_pixels((columns, rows))
+    return slice(top, bottom), slice(left, right)

@@ -49,7 +49,7 @@ class ForwardPass:
     @property
     def kind(self) -> Kind | None:
         """None from a model that has no head for it."""
-        return None if self.kinds is None else Kind(self.kinds.argmax())
+        return None if self.kinds is None else Kind(int(self.kinds.argmax()))
 
 
 Forward = Callable[[Picture, Box, Box], ForwardPass]  # the photo, the window and the bounds

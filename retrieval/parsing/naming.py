@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from retrieval.parsing.detection import cells_near
 from retrieval.parsing.forward_pass import ForwardPass, Kind
 from retrieval.parsing.heat import Heat
-from retrieval.photos.box import Box
 from retrieval.taxonomy import MERGED_INTO, NOT_WORN, OUTFIT_CLASSES
 
 _LEAST_EVIDENCE = 0.47
@@ -15,7 +15,6 @@ _LEAST_PRESENCE = 0.7  # of the two likeliest classes; a cat or a cup is a littl
 _FEWEST_CELLS = 2
 _SAME_PIXELS = 0.28  # a rival's mean probability on a garment's cells
 _SOME_OF_ITS_PIXELS = 0.08
-_BOX_MARGIN = 0.08  # of the person's width, and a third as much of their height
 _IMPOSSIBLE = -30.0
 # Hardly anybody wears both, so they are two names for one garment.
 _EXCLUSIVE = (("coat", "jacket"), ("dress", "skirt"), ("pants", "shorts"), ("shorts", "skirt"),
@@ -107,14 +106,9 @@ def _inside(heat: Heat, parsed: ForwardPass) -> Heat:
     """Background wherever it lies well outside the person's box."""
     if parsed.detection is None or parsed.kind != Kind.PERSON:
         return heat
-    across, down = _BOX_MARGIN, _BOX_MARGIN / 3
-    box = Box(-across, -down, 1 + across, 1 + down).within(parsed.detection.box)
-    left, top, right, bottom = (
-        box.relative_to(heat.window).clipped().whole_pixels(heat.scores.shape[1::-1])
-    )
-    scores = np.full_like(heat.scores, _IMPOSSIBLE)
+    near, scores = cells_near(parsed.detection.box, heat), np.full_like(heat.scores, _IMPOSSIBLE)
     scores[..., 0] = 0
-    scores[top:bottom, left:right] = heat.scores[top:bottom, left:right]
+    scores[near] = heat.scores[near]
     return replace(heat, scores=scores)
 
 

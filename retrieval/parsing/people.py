@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from retrieval.parsing.detection import box_around, decode, overlap, prominence, shared_area
+from retrieval.parsing.detection import (
+    box_around,
+    cells_near,
+    decode,
+    overlap,
+    prominence,
+    shared_area,
+)
 from retrieval.parsing.forward_pass import Detection, Forward, ForwardPass, Kind
 from retrieval.parsing.framing import MARGIN, frame, grown_where_cut
 from retrieval.photos.box import WHOLE, Box
@@ -19,6 +26,9 @@ _SMALL_ARTICLE = 0.35  # the same for an article, whose photo is expected to hav
 _LEAST_HEIGHT = 0.3  # of the photo; or else, against the tallest person,
 _LEAST_RELATIVE_HEIGHT = 0.55
 _DETECTOR_WEIGHT = 0.5  # of its log odds for the kind, beside a large model's own
+_GRID = 96
+_MOST_SHARED = 0.4  # of a body, with those already found
+_MASK_WEIGHT = 0.5
 _HALVES = (Box(0, 0, 0.6, 1), Box(0.4, 0, 1, 1))
 
 
@@ -28,6 +38,7 @@ class PersonFinder:
     def __init__(self, forward: Forward, picture: Picture, bounds: Box, aspect: float) -> None:
         self._forward, self._picture, self._bounds, self._aspect = forward, picture, bounds, aspect
         self._proposals: list[Detection] = []
+        self._taken = np.zeros((_GRID, _GRID), bool)  # the bodies of those found so far
 
     def find(self, *, thorough: bool = False) -> list[ForwardPass]:
         """Each one's last pass, the most prominent first; or one pass of an article, or of nothing.
@@ -88,9 +99,25 @@ class PersonFinder:
         doubtful = person.score < _CONFIRMED or parsed.kind != Kind.PERSON
         if doubtful or any(_same_person(person.box, other.box) for other in known):
             return None
+        body = _body(parsed, person.box)
+        if not body.any() or not self._claim(body, parsed.heat.window):
+            return None
         self._propose(parsed)
+        outline = np.array(box_around(body, 0.002).within(parsed.heat.window))
+        box = Box(*((1 - _MASK_WEIGHT) * np.array(person.box) + _MASK_WEIGHT * outline).tolist())
+        person = replace(person, box=box) if overlap(box, person.box) > 0.6 else person
         bounds = self._bounds if person.bounds == WHOLE else person.bounds
         return replace(parsed, detection=replace(person, bounds=bounds))
+
+    def _claim(self, body: np.ndarray, window: Box) -> bool:
+        """Whether the body is not one already found. If so, it now is."""
+        rows, columns = (np.array(np.nonzero(body)).T + 0.5).T / np.array(body.shape)[:, None]
+        down = ((window.top + rows * window.height) * _GRID).astype(int)
+        across = ((window.left + columns * window.width) * _GRID).astype(int)
+        if self._taken[down, across].mean() > _MOST_SHARED:
+            return False
+        self._taken[down, across] = True
+        return True
 
     def _between(self, person: Box, others: Sequence[Box]) -> Box:
         """Bounds that end just past the person's box on each side where a neighbour stands."""
@@ -133,7 +160,7 @@ def confirmed(passes: Iterable[ForwardPass], most: int) -> list[ForwardPass]:
     If it agrees with none, the first stands for the photo.
     """
     kept: list[ForwardPass] = []
-    rejected = []
+    rejected: list[ForwardPass] = []
     for parsed in map(_with_detectors_view, passes):
         wrong = parsed.kind == Kind.NOTHING or (kept and parsed.kind == Kind.ARTICLE)
         (rejected if wrong else kept).append(parsed)
@@ -172,9 +199,14 @@ def _people_in(parsed: ForwardPass) -> list[Detection]:
 
 def _is_subject(person: Detection, parsed: ForwardPass) -> bool:
     """Whether the pass's mask is of this person: the network parses whoever its window frames."""
-    shown = parsed.classes > 0
-    edges = person.box.relative_to(parsed.heat.window).clipped().whole_pixels(shown.shape[::-1])
-    return bool(shown[edges[1] : edges[3], edges[0] : edges[2]].sum() > 0.8 * shown.sum())
+    return bool(_body(parsed, person.box).sum() > 0.8 * np.count_nonzero(parsed.classes))
+
+
+def _body(parsed: ForwardPass, person: Box) -> np.ndarray:
+    """(h, w) booleans: what is not background, in or near the box."""
+    body, near = np.zeros(parsed.classes.shape, bool), cells_near(person, parsed.heat)
+    body[near] = parsed.classes[near] > 0
+    return body
 
 
 def _same_person(one: Box, other: Box) -> bool:

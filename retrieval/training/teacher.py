@@ -81,9 +81,9 @@ def _mask(
 
 def _inside(boxes: list[Box], window: Box, shape: tuple[int, ...]) -> np.ndarray:
     """Which cells of a map over `window` lie in or near any of the boxes."""
-    inside = np.zeros(shape[:2], bool)
+    inside, size = np.zeros(shape[:2], bool), (shape[1], shape[0])
     for box in boxes:
         grown = Box(*(np.array(box) + _BOX_MARGIN * np.array([-1, -1, 1, 1])))
-        left, top, right, bottom = grown.relative_to(window).clipped().whole_pixels(shape[1::-1])
+        left, top, right, bottom = grown.relative_to(window).clipped().whole_pixels(size)
         inside[top:bottom, left:right] = True
     return inside

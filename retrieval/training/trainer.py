@@ -63,7 +63,7 @@ def train(
             inherit(network, start)
         if pretrained:
             network.backbone.freeze_early_layers(fine_tuning=bool(recipe.start_from))
-        return network.to(target, memory_format=torch.channels_last)
+        return network.to(target).to(memory_format=torch.channels_last)
 
     build(config, earlier)  # a bad backbone is refused before anything is written
     work = open_workspace(out, asdict(recipe) | {"photos": len(examples)})
