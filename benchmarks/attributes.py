@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from retrieval.attributes.files import Row, photo_of, read_labels, write_rows
-from retrieval.attributes.keys import FILE_SUFFIX, UPPER_GARMENTS, VALUES
+from retrieval.attributes.keys import FILE_SUFFIX, VALUES
 from retrieval.attributes.model import answer_questions, open_attribute_model
 from retrieval.attributes.scoring import Score, score, score_files
 from retrieval.cli.console import TerminalProgress
@@ -25,6 +25,7 @@ from retrieval.models.spaces import HubSpace
 from retrieval.models.text import embed_texts
 from retrieval.parallel import map_in_order
 from retrieval.photos.reader import read_picture
+from retrieval.tags import UPPER_GARMENTS
 from retrieval.taxonomy import CLASSES
 from retrieval.training.attributes import AttributeRecipe, train_attributes
 

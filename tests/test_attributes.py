@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,12 @@ from PIL import Image
 from retrieval import Collection, OutfitError, Parser
 from retrieval.attributes.files import read_submission, write_rows
 from retrieval.attributes.keys import VALUES
+from retrieval.attributes.model import Lengths, answer_questions, describe
 from retrieval.attributes.scoring import score, score_files
+from retrieval.parsing.outfit import Attribute, Garment
+from retrieval.photos.reader import Picture
+from retrieval.progress import SILENT
+from retrieval.tags import TAGS
 from retrieval.training.attributes import AttributeRecipe, attribute_loss, train_attributes
 
 ANSWERS = "a.jpg,collar_design_labels,nynnn\nb.jpg,collar_design_labels,nnymn\n"
@@ -25,6 +31,33 @@ def scored(tmp_path, submission):
 
 def test_there_are_54_values():
     assert sum(map(len, VALUES.values())) == 54
+
+
+def test_tags_use_only_fashionai_values_under_its_keys():
+    shared = [(key, value) for key, value in TAGS if key in VALUES]
+    assert len(shared) > 10
+    assert all(value in VALUES[key] for key, value in shared)
+
+
+def test_answers_replace_only_earlier_answers_to_the_same_questions(wardrobe, tmp_path):
+    one, two, own = (tmp_path / name for name in ("one.csv", "two.csv", "own.csv"))
+    for questions in (one, two):
+        write_rows(questions, [("red-coat.jpg", "sleeve_length", "?")])
+    own.write_text("my labels")
+    out = tmp_path / "answer.csv"
+    assert [answer_questions(Lengths(), one, out, wardrobe, SILENT) for _ in range(2)] == [1, 1]
+    for questions, taken in ((one, own), (one, one), (two, out)):
+        before = taken.read_bytes()
+        with pytest.raises(OutfitError, match="not overwritten"):
+            answer_questions(Lengths(), questions, taken, wardrobe, SILENT)
+        assert taken.read_bytes() == before
+
+
+def test_lengths_that_cannot_be_measured_come_from_the_tags():
+    picture = Picture.from_image(Image.new("RGB", (200, 200), "white"))
+    top = Garment("top", 1, 0.5, (), np.zeros(32), tags=(Attribute("sleeve_length", "short", 0.8),))
+    outfit = replace(Parser().parse(picture), garments=(top,))
+    assert describe(Lengths(), picture, outfit) == top.tags
 
 
 def test_ties_pass_together_and_maybes_are_not_counted():
@@ -82,11 +115,11 @@ def test_a_maybe_is_not_punished_and_an_unlabelled_key_teaches_nothing():
 
 def test_a_model_trains_on_several_parts_predicts_and_filters_a_search(wardrobe, outfit, tmp_path):
     """Plumbing only: the model learns two drawn figures and a blank by heart."""
-    lessons = {
+    labelled = {
         "one": ("pant_length", {"top-pants": "nnnnny", "top-shorts": "nymnnn", "blank": "ynnnnn"}),
         "two": ("skirt_length", {"top-skirt": "nnynnn", "blank": "ynnnnn"}),
     }
-    for part, (key, labels) in lessons.items():
+    for part, (key, labels) in labelled.items():
         shutil.copytree(wardrobe, tmp_path / part / "Images")
         Image.new("RGB", (320, 480), "white").save(tmp_path / part / "Images" / "blank.jpg")
         rows = [(f"Images/{name}.jpg", key, letters) for name, letters in labels.items()]

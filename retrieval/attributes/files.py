@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from retrieval.attributes.keys import FILE_SUFFIX, VALUES
 from retrieval.errors import OutfitError
-from retrieval.files import write_atomically
+from retrieval.files import write_output
 from retrieval.tables import read_lines
 
 Third = TypeVar("Third")
@@ -57,12 +57,13 @@ def read_submission(path: Path) -> list[Row[list[float]]]:
     return _read(path, probabilities)
 
 
-def write_rows(path: Path, rows: Iterable[tuple[str, str, str]]) -> None:
+def write_rows(
+    path: Path, rows: Iterable[tuple[str, str, str]], subject: str = "a FashionAI table"
+) -> None:
     text = io.StringIO()
     lines = ((image, key + FILE_SUFFIX, third) for image, key, third in rows)
     csv.writer(text, lineterminator="\n").writerows(lines)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.getvalue().encode())
+    write_output(path, text.getvalue().encode(), subject)
 
 
 def photo_of(row: Row[Third], table: Path, root: Path | None = None) -> Path:

@@ -1,4 +1,4 @@
-"""Three lengths measured on the parse, with nothing trained. They need a full-length figure."""
+"""Three lengths, measured on the parse of a full-length figure, or else taken from its tags."""
 
 import numpy as np
 
@@ -18,9 +18,12 @@ _SOFTNESS = {"skirt_length": 0.012, "pant_length": 0.012, "sleeve_length": 0.000
 
 
 def measure_lengths(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, np.ndarray]:
-    """Probabilities for each key. What cannot be measured is `invisible`."""
+    """Probabilities for each key. What is neither measured nor tagged is `invisible`."""
     measures = measurements(outfit, photo_size)
-    return {key: _probabilities(key, measures.get(key)) for key in GEOMETRY_KEYS}
+    return {
+        key: _probabilities(key, measures[key]) if key in measures else _from_tags(key, outfit)
+        for key in GEOMETRY_KEYS
+    }
 
 
 def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float]:
@@ -62,8 +65,15 @@ def measurements(outfit: Outfit, photo_size: tuple[int, int]) -> dict[str, float
     return measures
 
 
-def _probabilities(key: str, measure: float | None) -> np.ndarray:
-    if measure is None:
-        return np.eye(1, len(VALUES[key])).ravel()
+def _from_tags(key: str, outfit: Outfit) -> np.ndarray:
+    """The tag of the largest garment that has one."""
+    chances = np.zeros(len(VALUES[key]))
+    if tag := next((t for g in outfit.garments for t in g.tags if t.key == key), None):
+        chances[VALUES[key].index(tag.value)] = tag.confidence
+    chances[0] = 1 - chances.sum()
+    return chances
+
+
+def _probabilities(key: str, measure: float) -> np.ndarray:
     past = 0.5 + 0.5 * np.tanh((measure - np.array(_BORDERS[key])) / (2 * _SOFTNESS[key]))
     return np.append(0, -np.diff([1, *past, 0]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from retrieval.tags import OUTERWEAR, TOPS, UPPER_GARMENTS
 from retrieval.taxonomy import MERGED_INTO
 
 INVISIBLE = "invisible"  # cropped or hidden
@@ -22,12 +23,11 @@ VALUES = {
     }.items()
 }
 
-UPPER_GARMENTS = ("top", "shirt", "sweater", "vest", "jacket", "coat", "dress")
 APPLIES_TO = dict.fromkeys(VALUES, UPPER_GARMENTS) | {
     "skirt_length": ("skirt", "dress"),
     "pant_length": ("pants", "shorts"),
-    "lapel_design": ("jacket", "coat"),
-    "coat_length": ("top", "shirt", "sweater", "vest", "jacket", "coat"),
+    "lapel_design": OUTERWEAR,
+    "coat_length": (*TOPS, *OUTERWEAR),
 }
 
 

@@ -11,6 +11,7 @@ from retrieval.attributes.files import photo_of, read_questions, write_rows
 from retrieval.attributes.geometry import GEOMETRY_KEYS, measure_lengths
 from retrieval.attributes.keys import INVISIBLE, VALUES, applies, output_spans
 from retrieval.errors import OutfitError
+from retrieval.files import check_output
 from retrieval.models.config import ModelChoice
 from retrieval.models.network import Network
 from retrieval.parallel import map_in_order
@@ -86,8 +87,7 @@ def answer_questions(
     model: AttributeModel, questions: Path, out: Path, root: Path | None, progress: Progress
 ) -> int:
     """Write a submission with the questions' rows, in their order. Returns how many."""
-    if out.resolve() == questions.resolve():
-        raise OutfitError(f"The answers would overwrite {questions}. Choose another --out.")
+    check_output(out, subject := f"the answers to {questions.resolve()}")
     rows = read_questions(questions)
     if stranger := next((row for row in rows if row.key not in model.keys), None):
         raise OutfitError(
@@ -100,13 +100,11 @@ def answer_questions(
     chances = dict(
         zip(distinct, progress.track(predicted, "Predicting", len(distinct)), strict=True)
     )
-    write_rows(
-        out,
-        (
-            (row.image, row.key, ";".join(f"{p:.6f}" for p in chances[photo][row.key]))
-            for row, photo in zip(rows, photos, strict=True)
-        ),
+    answers = (
+        (row.image, row.key, ";".join(f"{p:.6f}" for p in chances[photo][row.key]))
+        for row, photo in zip(rows, photos, strict=True)
     )
+    write_rows(out, answers, subject)
     return len(rows)
 
 

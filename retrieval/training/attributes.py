@@ -98,13 +98,13 @@ def train_attributes(
     pretrained: bool = True,
     progress: Progress = SILENT,
 ) -> ModelConfig:
-    target, taught = choose_device(device), _labelled_photos(recipe.parts)
-    keys = [key for key in VALUES if any(key in letters for letters in taught.values())]
+    target, labelled = choose_device(device), _labelled_photos(recipe.parts)
+    keys = [key for key in VALUES if any(key in letters for letters in labelled.values())]
     size = backbone_type(recipe.backbone).input_size(recipe.size, (256, 256))
     config = ModelConfig(
         out.resolve().name, output_labels(keys), recipe.backbone, size, 1.0, task="attributes"
     )
-    examples = checked(_examples(taught, keys), progress)
+    examples = checked(_examples(labelled, keys), progress)
     held_out = _examples(_labelled_photos([recipe.val] if recipe.val else []), keys)
     held_out = checked(held_out[:: len(held_out) // _MOST_VALIDATED + 1], progress)
     torch.manual_seed(recipe.seed)
