@@ -1,33 +1,66 @@
 """Opening, searching and growing large indexes.
 
-    python -m benchmarks.scale INDEX QUERIES SCRATCH [--rows 10000,100000,1000000]
+    python -m benchmarks.scale build REAL LARGE [--photos 1000000]
+    python -m benchmarks.scale search LARGE QUERIES
+    python -m benchmarks.scale sync LARGE [--files 100000]
 
-INDEX is a real one. Its rows are repeated with perturbed vectors and their real garment fields
-(see synthetic.py). QUERIES is a folder of photos from another source.
+`build` repeats the rows of the index REAL with perturbed vectors (retrieval/testing/synthetic.py),
+and goes on where it was stopped. QUERIES is a folder of photos from another source.
 """
 
 import argparse
-import multiprocessing
 import os
-import re
+import resource
 import shutil
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import faiss
 import numpy as np
 
-from benchmarks.commands import outfit
+from benchmarks.commands import outfit, row
 from retrieval import Collection
 from retrieval.datasets.lookbook import write_lookbook
-from retrieval.search.query import Analysis
+from retrieval.storage.snapshot import Snapshot
+from retrieval.storage.vectors import VectorSearch
 from retrieval.testing.synthetic import fill, true_nearest
 
-FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red skirt"], ["red dress", "hat"]]
-SHARES = [0.5, 0.1, 0.01, 0.001, 0.0001]
+FILTERS = [[], ["pants"], ["coat"], ["black coat", "boots"], ["red dress", "hat"]]
+SHARES = [0.45, 0.1, 0.01, 0.0001]
 QUERIES = 100
+
+
+@dataclass
+class Run:
+    """One kind of call, with what it asked of the vector search and got."""
+
+    title: str
+    space: str
+    seconds: list[float] = field(default_factory=list)
+    queries: list[np.ndarray] = field(default_factory=list)
+    filters: list[np.ndarray] = field(default_factory=list)
+    found: list[np.ndarray] = field(default_factory=list)
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        real = VectorSearch.nearest
+
+        def nearest(search: VectorSearch, query: np.ndarray, k: int, allowed: np.ndarray) -> object:
+            positions, distances = real(search, query, k, allowed)
+            self.queries.append(query)
+            self.filters.append(allowed)
+            self.found.append(positions[:10])
+            return positions, distances
+
+        with patch.object(VectorSearch, "nearest", nearest):
+            yield
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -37,66 +70,91 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def peak_megabytes() -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def apart(work: Callable[..., None], *arguments: object) -> None:
-    """In a fresh process, so that its peak memory is its own."""
-    child = multiprocessing.get_context("spawn").Process(target=work, args=arguments)
-    child.start()
-    child.join()
+def timed(title: str, space: str, calls: list[Callable[[], object]]) -> Run:
+    """Each call is made twice. The first round reads what a served index has long read."""
+    run = Run(title, space)
+    with run.recording():
+        run.seconds.append(seconds(calls[0]))
+        for call in calls[1:]:
+            call()
+    run.seconds += map(seconds, calls)
+    return run
 
 
-def build(real: Path, folder: Path, count: int) -> None:
-    built = seconds(lambda: fill(Collection.open(real), folder, count))
-    size = Collection.open(folder).info()["bytes"] / count
-    print(
-        f"{count:,} rows: built in {built:.0f} s and {peak_megabytes():.0f} MB, "
-        f"{size:.0f} bytes a row",
-        flush=True,
+def build(real: Path, large: Path, photos: int) -> None:
+    took = seconds(lambda: fill(Collection.open(real), large, photos))
+    snapshot = Snapshot.open(large)
+    size = sum(file.size for file in snapshot.manifest.files()) / photos
+    row(f"Writing {photos:,} photos with {len(snapshot.garments):,} garments", f"{took:.0f} s")
+    row("Peak memory, and disk", f"{peak_megabytes():.0f} MB; {size:,.0f} bytes a photo")
+
+
+def search(large: Path, queries: Path) -> None:
+    """Whole calls of `Collection`, with the photo already parsed."""
+    parsed = map(Collection.open(large).analyse, sorted(queries.iterdir())[:QUERIES])
+    asked = [analysis for analysis in parsed if analysis.outfit.garments]
+    row(
+        "Opening, and the first search",
+        f"{seconds(lambda: Collection.open(large).search(asked[0])):.2f} s",
     )
-
-
-def serve(folder: Path, queries: np.ndarray, photo: str) -> None:
-    """Whole `Collection.search` calls, with the photo already parsed."""
-    started = time.perf_counter()
-    looks = Collection.open(folder)
-    view = looks.view()
-    view.vectors("outfit").nearest(queries[0], 10, view.allowed((), (), ()))
-    print(f"  open and first neighbours: {time.perf_counter() - started:.2f} s")
-    known = looks.analyse(photo)
-    asked = [Analysis(known.picture, replace(known.outfit, vector=q)) for q in queries]
-    found = {}
+    looks, runs = Collection.open(large), []
     for words in FILTERS:
-        times = [seconds(lambda q=q, w=words: looks.search(q, wearing=w)) for q in asked]
-        allowed = view.allowed(tuple(map(view.vocabulary.term, words)), (), ())
-        found[" + ".join(words) or "no filter"] = (allowed, times)
-    print(f"  peak memory while serving: {peak_megabytes():.0f} MB")
+        calls = [partial(looks.search, query, wearing=words) for query in asked]
+        runs.append(timed(f"Search with {' and '.join(words) or 'no filter'}", "outfit", calls))
+    row("Peak memory, searching outfits", f"{peak_megabytes():.0f} MB")
+    runs.append(timed("`shop`", "look", [partial(looks.shop, query) for query in asked]))
+    calls = [partial(looks.search, query, match="look") for query in asked[:30]]
+    runs.append(timed("`--match look`", "look", calls))
+    row("Peak memory, with looks", f"{peak_megabytes():.0f} MB")
+    snapshot = Snapshot.open(large)
+    vectors, outfits = VectorSearch(snapshot, "outfit"), [query.outfit.vector for query in asked]
     for share in SHARES:
-        allowed = np.random.default_rng(0).random(len(looks)) < share
-        search = view.vectors("outfit")
-        times = [seconds(lambda q=q, a=allowed, s=search: s.nearest(q, 10, a)) for q in queries]
-        found[f"a random {share}, neighbours only"] = (allowed, times)
-    for title, (allowed, times) in found.items():
-        if allowed.sum() >= 10:
-            truth = true_nearest(view.snapshot, queries, allowed)
-            ours = (view.vectors("outfit").nearest(query, 10, allowed)[0] for query in queries)
-            recall = np.mean(
-                [np.isin(true, hits).mean() for hits, true in zip(ours, truth, strict=True)]
-            )
-            median, first = 1000 * np.median(times), 1000 * times[0]
-            print(
-                f"  {title} ({allowed.mean():.3%}): {median:.1f} ms, "
-                f"first {first:.0f}, recall {recall:.3f}"
-            )
-    flat = faiss.IndexFlatL2(queries.shape[1])
-    for _, vectors in view.snapshot.vectors("outfit"):
-        flat.add(vectors)
-    times = [seconds(lambda q=q: flat.search(q[None], 10)) for q in queries[:20]]
-    print(
-        f"  flat Faiss: {1000 * np.median(times):.1f} ms; info: {looks.info()['spaces']['outfit']}",
-        flush=True,
-    )
+        allowed = np.random.default_rng(0).random(len(snapshot.people)) < share
+        calls = [lambda q=q, a=allowed: vectors.nearest(q, 10, a) for q in outfits]
+        runs.append(timed("Neighbours under a random filter", "outfit", calls))
+    report(snapshot, runs)
+    flat = faiss.IndexFlatL2(snapshot.spaces["outfit"].dims)
+    for _, part in snapshot.vectors("outfit"):
+        flat.add(part)
+    times = [seconds(partial(flat.search, query[None], 10)) for query in outfits[:10]]
+    row("Flat Faiss, neighbours only", f"{1000 * np.median(times):.1f} ms")
+
+
+def report(snapshot: Snapshot, runs: list[Run]) -> None:
+    """Recall@10 is that of every vector search that a call made, against brute force."""
+    by_space, truths = defaultdict(list), {}
+    for run in runs:
+        by_space[run.space].append(run)
+    for space, some in by_space.items():
+        queries = np.array([query for run in some for query in run.queries])
+        filters = [allowed for run in some for allowed in run.filters]
+        truths[space] = iter(true_nearest(snapshot, space, queries, filters))
+    for run in runs:
+        pairs = [(found, next(truths[run.space])) for found in run.found]
+        hits = [np.isin(true[true >= 0], found) for found, true in pairs]
+        recall = np.concatenate(hits).mean() if any(map(len, hits)) else 1.0
+        first, *later = 1000 * np.array(run.seconds)
+        share = np.mean([allowed.mean() for allowed in run.filters[:20]])
+        row(
+            f"{run.title} ({share:.2%} of rows)",
+            f"{np.median(later):.1f} ms, recall {recall:.3f}",
+            f"first {first:.0f} ms",
+        )
+
+
+def sync(large: Path, files: int) -> None:
+    with tempfile.TemporaryDirectory(dir=large.parent) as name:
+        scratch = Path(name)
+        write_lookbook(scratch, 100)
+        copy = shutil.copytree(large, scratch / "index", copy_function=os.link)
+        before = set(copy.glob("*.faiss"))
+        took, peak = outfit("index", scratch / "images", "--index", copy)
+        kept = "kept" if before == set(copy.glob("*.faiss")) else "written again"
+        row("Adding 100 photos", f"{took:.1f} s, {peak:.0f} MB", f"Faiss files {kept}")
+        unchanged_files(scratch / "images" / "look-0000.jpg", scratch, files)
 
 
 def unchanged_files(photo: Path, scratch: Path, count: int) -> None:
@@ -109,36 +167,27 @@ def unchanged_files(photo: Path, scratch: Path, count: int) -> None:
         else:
             os.link(original, inner / f"{number}.jpg")
     looks = Collection.build(folder / "0" / "first.jpg", scratch / "links-index")
-    report = looks.add(folder)
+    photos = looks.add(folder).photos
     took, peak = outfit("index", "--index", looks.folder)
-    print(f"sync of {report.photos:,} unchanged files: {took:.2f} s, {peak:.0f} MB")
+    row(f"A sync of {photos:,} unchanged files", f"{took:.2f} s, {peak:.0f} MB")
 
 
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument("index", type=Path)
-    command.add_argument("queries", type=Path)
-    command.add_argument("scratch", type=Path)
-    command.add_argument("--rows", default="10000,100000,1000000")
-    command.add_argument("--files", type=int, default=100_000)
-    arguments = command.parse_args()
-    real, scratch = Collection.open(arguments.index), arguments.scratch / "scale"
-    shutil.rmtree(scratch, ignore_errors=True)
-    photos = sorted(arguments.queries.iterdir())[:QUERIES]
-    queries = np.stack([real.analyse(photo).outfit.vector for photo in photos])
-    write_lookbook(scratch / "added", 100)
-    for count in map(int, arguments.rows.split(",")):
-        folder = scratch / f"rows-{count}"
-        apart(build, arguments.index, folder, count)
-        photo = str(scratch / "added" / "images" / "look-0000.jpg")
-        apart(serve, folder, queries, photo)
-        before = list(folder.glob("*.faiss"))
-        took, peak = outfit("index", scratch / "added" / "images", "--index", folder)
-        print(
-            f"  adding 100 photos: {took:.1f} s, {peak:.0f} MB, "
-            f"Faiss file kept: {before == list(folder.glob('*.faiss'))}"
-        )
-    unchanged_files(scratch / "added" / "images" / "look-0000.jpg", scratch, arguments.files)
+    steps = command.add_subparsers(required=True)
+    for step, folders, counts in (
+        (build, ["real", "large"], {"--photos": 1_000_000}),
+        (search, ["large", "queries"], {}),
+        (sync, ["large"], {"--files": 100_000}),
+    ):
+        arguments = steps.add_parser(step.__name__)
+        arguments.set_defaults(step=step)
+        for name in folders:
+            arguments.add_argument(name, type=Path)
+        for name, default in counts.items():
+            arguments.add_argument(name, type=int, default=default)
+    given = vars(command.parse_args())
+    given.pop("step")(**given)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_filtered_search_keeps_its_recall(large, share):
         search, queries = VectorSearch(snapshot, name), next(snapshot.vectors(name))[1][:40]
         found = [search.nearest(query, 10, allowed)[0] for query in queries]
         assert {len(positions) for positions in found} == {min(10, allowed.sum())}
-        truth = true_nearest(snapshot, name, queries, allowed)
+        truth = true_nearest(snapshot, name, queries, [allowed] * len(queries))
         recalls = [np.isin(ours, true).mean() for ours, true in zip(found, truth, strict=True)]
         assert np.mean(recalls) > 0.97
 

@@ -7,8 +7,6 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from retrieval.errors import NoIndexError as NoIndexError
-
 INDEX_FORMAT = 2
 
 SourceKind = Literal["folder", "feed", "bucket"]

@@ -1,5 +1,7 @@
 """Large indexes from a small real one: its rows, repeated with perturbed vectors."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import faiss
@@ -44,15 +46,21 @@ def fill(real: Collection, folder: Path, count: int) -> None:
 
 
 def true_nearest(
-    snapshot: Snapshot, space: str, queries: np.ndarray, allowed: np.ndarray, k: int = 10
+    snapshot: Snapshot, space: str, queries: np.ndarray, allowed: Sequence[np.ndarray], k: int = 10
 ) -> np.ndarray:
-    """The positions of each query's nearest `k`, by brute force over Parquet."""
+    """The positions of each query's nearest `k` under its own filter, or -1, by brute force."""
     heap, table = faiss.ResultHeap(len(queries), k), snapshot.tables[snapshot.spaces[space].table]
+    sharing = defaultdict(list)
+    for number, mask in enumerate(allowed):
+        sharing[id(mask)].append(number)
     for rows, vectors in snapshot.vectors(space):
         positions = table.rows.searchsorted(rows)
-        if (kept := allowed[positions]).any():
-            squares, places = faiss.knn(queries, vectors[kept], min(k, int(kept.sum())))
-            heap.add_result(squares, positions[kept][places])
+        for numbers in sharing.values():
+            if (kept := allowed[numbers[0]][positions]).any():
+                squares, places = faiss.knn(
+                    queries[numbers], vectors[kept], min(k, int(kept.sum()))
+                )
+                heap.add_result_subset(np.array(numbers), squares, positions[kept][places])
     heap.finalize()
     return np.asarray(heap.I)
 
