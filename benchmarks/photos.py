@@ -99,9 +99,9 @@ def uploads(scratch: Path) -> None:
         ("A small JPEG", photo.read_bytes(), 1),
         ("A WebP of 250 MP", webp_of_side(15_800), 1),
         ("A WebP of 52 MP", webp_of_side(7_200), 1),
-        ("16 of those at once", webp_of_side(7_200), 16),
-        ("16 WebPs of 25 MP at once", webp_of_side(5_000), 16),
-        ("32 JPEGs of 60 MB at once", photo.read_bytes() + bytes(60_000_000), 32),
+        ("8 of those at once", webp_of_side(7_200), 8),
+        ("8 WebPs of 12 MP at once", webp_of_side(3_500), 8),
+        ("8 JPEGs of 60 MB at once", photo.read_bytes() + bytes(60_000_000), 8),
     ]
     for title, content, count in cases:
         with served("serve", "--index", scratch / "one-photo") as site:

@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 from retrieval.datasets.lookbook import draw_figure
 from retrieval.errors import UnreadablePhotoError
 from retrieval.photos.formats import FORMATS
-from retrieval.photos.reader import read_picture
+from retrieval.photos.reader import count_pixels, read_picture
 from retrieval.photos.walk import walk_photos
 from tests.pictures import difference, saved
 
@@ -71,6 +71,12 @@ def test_reduced_decoding_keeps_the_true_size_and_can_be_refined(kind):
     assert picture.size == (1280, 1920)
     assert picture.image.size == (160, 240)
     assert picture.with_detail(600).size == (640, 960)
+
+
+@pytest.mark.parametrize("options", [{}, {"lossless": True}, {"xmp": b"<x/>"}])
+def test_a_webps_pixels_are_counted_from_its_header(options):
+    content = saved(FIGURE, "WEBP", **options)
+    assert count_pixels(content[:32], "a.webp", 10**6) == FIGURE.width * FIGURE.height
 
 
 def huge_png():

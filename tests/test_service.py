@@ -144,7 +144,7 @@ def test_too_many_pixels_are_refused_before_any_is_decoded(client, upload, monke
     assert (answer.status_code, "together" in answer.text) == (413, True)
 
 
-@pytest.mark.parametrize("damaged", ["manifest.json"])
+@pytest.mark.parametrize("damaged", ["people*.parquet", "model.onnx", "manifest.json"])
 def test_health_is_503_on_damage(damaged, looks, tmp_path):
     index = shutil.copytree(looks.folder, tmp_path / "index")
     client = TestClient(create_service(index), base_url=LOCAL)

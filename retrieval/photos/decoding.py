@@ -3,7 +3,7 @@
 import io
 import math
 import threading
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
@@ -26,7 +26,7 @@ _SELF_TURNING = ("TIFF", "HEIF")  # their decoders apply the orientation
 _EXIF_ERRORS = (SyntaxError, ValueError, TypeError, KeyError)  # these do not spoil the pixels
 
 _LARGE_PIXELS = 25_000_000
-_one_large_photo = threading.Lock()  # keeps peak memory independent of the number of cores
+_one_large_photo = threading.RLock()
 
 _JPEG_END = b"\xff\xd9"
 _JPEG_FILLER = b"".join(b"\x5a\xa7" * 64 + bytes([0xFF, 0xD0 + restart]) for restart in range(8))
@@ -36,6 +36,11 @@ class Decoded(NamedTuple):
     image: Image.Image
     size: tuple[int, int]  # of the whole upright photo, which `image` may be smaller than
     taken: datetime | None
+
+
+def turn_to_hold(pixels: int) -> AbstractContextManager[object]:
+    """Large photos are held one at a time, so that peak memory does not grow with the cores."""
+    return _one_large_photo if pixels > _LARGE_PIXELS else nullcontext()
 
 
 def decode(
@@ -63,7 +68,7 @@ def decode(
         _draft(pixels, short_side)
     # A progressive JPEG is held whole, however small it is decoded.
     held = math.prod(size if image.info.get("progressive") else pixels.size)
-    with _one_large_photo if held > _LARGE_PIXELS else nullcontext():
+    with turn_to_hold(held):
         pixels = _loaded(pixels, file, short_side)
         turns.append(orientation or _remaining_orientation(image))
         if crop:

@@ -38,6 +38,16 @@ def has_photo_signature(start: bytes, name: str) -> bool:
     return any((accepts := Image.OPEN[kind][1]) and accepts(start) is True for kind in kinds)
 
 
+def webp_pixels(start: bytes) -> int:
+    """From a WebP's header, since Pillow reserves two canvases on opening. 0 for other files."""
+    kind, bits = start[8:16], int.from_bytes(start[21:30], "little")
+    if kind == b"WEBPVP8L":
+        return ((bits & 0x3FFF) + 1) * ((bits >> 14 & 0x3FFF) + 1)
+    if kind == b"WEBPVP8X":
+        return ((bits >> 24 & 0xFFFFFF) + 1) * ((bits >> 48) + 1)
+    return (bits >> 40 & 0x3FFF) * (bits >> 56 & 0x3FFF) if kind == b"WEBPVP8 " else 0
+
+
 def unsupported_reason(start: bytes, name: str) -> str:
     """Why a file with these first bytes is not read."""
     kind = next((kind for kind, starts in _SIGNATURES.items() if start.startswith(starts)), None)

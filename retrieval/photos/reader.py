@@ -19,7 +19,7 @@ from retrieval.errors import UnreadablePhotoError
 from retrieval.files import printable
 from retrieval.photos import formats
 from retrieval.photos.addresses import is_address
-from retrieval.photos.decoding import decode, stated_orientation
+from retrieval.photos.decoding import decode, stated_orientation, turn_to_hold
 from retrieval.photos.sidecars import sidecar_orientation
 
 PIXEL_LIMIT = 250_000_000  # a 200 MP phone photo has 199,756,800
@@ -115,6 +115,8 @@ def photo_hash(path: str | os.PathLike[str]) -> str:
 
 def count_pixels(content: bytes, name: str, limit: int) -> int:
     """From the header alone. A photo with more than `limit` is refused."""
+    if 0 < (canvas := formats.webp_pixels(content[: formats.SIGNATURE_BYTES])) <= limit:
+        return canvas
     with _opened(content, name, limit) as (image, _):
         return image.width * image.height
 
@@ -179,10 +181,13 @@ def _opened(
             return
         with _file(source, name) as file:
             start = file.read(formats.SIGNATURE_BYTES)
-            image = Image.open(file, formats=formats.FORMATS)
-            if formats.is_raw(image, start, name):
-                raise UnreadablePhotoError(name, formats.export_advice("camera RAW"))
-            yield _within_limits(image, name, pixel_limit), file
+            if (canvas := formats.webp_pixels(start)) > pixel_limit:
+                raise PhotoTooLargeError(name, pixel_limit)
+            with turn_to_hold(2 * canvas):
+                image = Image.open(file, formats=formats.FORMATS)
+                if formats.is_raw(image, start, name):
+                    raise UnreadablePhotoError(name, formats.export_advice("camera RAW"))
+                yield _within_limits(image, name, pixel_limit), file
         return
     except UnreadablePhotoError:
         raise
