@@ -1,6 +1,10 @@
-"""The HTTP service under load, and the app in a browser, both on loopback."""
+"""The HTTP service under load, and the app in a browser, both on loopback.
+
+`python -m benchmarks.interfaces INDEX` times the app alone, on any index of real photos.
+"""
 
 import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
@@ -15,12 +19,12 @@ from retrieval.testing.servers import served
 
 SECONDS = 60
 CLIENTS = 16
-_CLICK_TO_HITS = """async (button) => {
-  const root = button.getRootNode(), name = button.parentNode.querySelector('.name').textContent;
+_CLICK_TO_HITS = """async (link) => {
+  const root = link.getRootNode(), site = root.querySelector('.site');
   const started = performance.now();
-  button.click();
-  const ready = () => root.querySelector('.name').textContent === name
-    && [...root.querySelectorAll('img')].filter((image) => image.complete).length === 24;
+  link.click();
+  const pictures = () => [...root.querySelectorAll('.hit img')];
+  const ready = () => !site.ariaBusy && pictures().filter((image) => image.complete).length === 24;
   while (!ready()) await new Promise(requestAnimationFrame);
   return performance.now() - started;
 }"""
@@ -57,13 +61,19 @@ def service(index: Path, queries: list[Path]) -> None:
 
 def app(indexes: dict[str, Path]) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
         for title, index in indexes.items():
             page = browser.new_page(viewport={"width": 1440, "height": 1000})
             with served("app", "--index", index) as address, page:
                 page.goto(address)
                 times = []
-                for _ in range(9):
+                for _ in range(15):
                     page.wait_for_timeout(600)
                     times.append(page.locator(".hit .photo").nth(20).evaluate(_CLICK_TO_HITS))
             row(f"The app, from a click to 24 hits, {title}", f"{np.median(times[2:]):.0f} ms")
+
+
+if __name__ == "__main__":
+    app({index: Path(index) for index in sys.argv[1:]})

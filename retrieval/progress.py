@@ -9,6 +9,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 class Task:
     def advance(self, count: int = 1) -> None:
         """`count` more units are done."""

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from retrieval.files import printable
+from retrieval.progress import counted
 
 _NAMED = 5
 
@@ -21,12 +22,12 @@ class JoinReport:
     notes: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
-        joined = f"Metadata: {_counted(self.matched, 'photo')} joined by the column '{self.key}'"
+        joined = f"Metadata: {counted(self.matched, 'photo')} joined by the column '{self.key}'"
         if self.shop:
             joined += f" of a {self.shop} export"
         if self.products and (self.products, self.variants) != (self.matched, self.matched):
-            joined += f", to {_counted(self.products, 'product')}"
-            joined += f" with {_counted(self.variants, 'variant')}"
+            joined += f", to {counted(self.products, 'product')}"
+            joined += f" with {counted(self.variants, 'variant')}"
         lines = [f"{joined}."]
         for noun, trouble, names in (
             ("photo", "without a row", list(map(os.path.basename, self.photos_without_row))),
@@ -41,9 +42,5 @@ class JoinReport:
                 some = ", ".join(names[:_NAMED]) + (
                     ", ... (--json lists all)" * bool(names[_NAMED:])
                 )
-                lines.append(f"  {_counted(len(names), noun)} {trouble}: {some}")
+                lines.append(f"  {counted(len(names), noun)} {trouble}: {some}")
         return [printable(line) for line in (*lines, *(f"  {note}" for note in self.notes))]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, BadParameter, Option
 
-from retrieval.cli.console import TerminalProgress, counted, plain, print_json, print_table, say
+from retrieval.cli.console import TerminalProgress, plain, print_json, print_table, say
 from retrieval.cli.options import (
     AsJson,
     Backbone,
@@ -19,6 +19,7 @@ from retrieval.cli.options import (
     sides,
 )
 from retrieval.errors import needs_extra
+from retrieval.progress import counted
 
 app = typer.Typer(
     help="FashionAI attributes: necklines, collars and lengths.",

@@ -21,10 +21,6 @@ def say(message: object) -> None:
     print(plain(message), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=1, default=str, allow_nan=False))
 

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from retrieval.cli.console import counted, plain
+from retrieval.cli.console import plain
 from retrieval.cli.options import DEFAULT_INDEX, IndexFolder
+from retrieval.progress import counted
 
 
 class Level(StrEnum):

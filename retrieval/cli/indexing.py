@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from retrieval.cli.console import TerminalProgress, counted, plain, print_json, say
+from retrieval.cli.console import TerminalProgress, plain, print_json, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
 from retrieval.errors import DamagedFileError
-from retrieval.photos.addresses import is_address, location
+from retrieval.progress import counted
 
 if TYPE_CHECKING:
-    from retrieval.ingest.options import SyncReport
-
-_NAMED = 10
+    pass
 
 
 def index(
@@ -79,7 +77,8 @@ def index(
         device=device,
         ray=ray,
     )
-    _warn(report)
+    for line in report.warnings():
+        say(line)
     if as_json:
         print_json(asdict(report))
     else:
@@ -125,20 +124,3 @@ def _print_summary(summary: dict[str, Any]) -> None:
     for title, value in lines:
         if value:
             print(plain(f"{title:<14}{value}"))
-
-
-def _warn(report: "SyncReport") -> None:
-    for folder, kept in report.unavailable.items():
-        trouble = "failed; kept" if is_address(folder) else "is missing or empty; kept its"
-        say(f"{folder} {trouble} {counted(kept, 'photo')}. --prune drops them.")
-    if report.passed_over:
-        folders = [f"{path} ({why})" for path, why in report.passed_over.items()]
-        say(f"Passed over {counted(len(folders), 'folder')}: {_first_few(folders)}")
-    if names := [location(path).name for path in report.without_garments]:
-        say(f"No garment was recognised in {counted(len(names), 'photo')}: {_first_few(names)}")
-    for line in report.metadata.lines() if report.metadata else ():
-        say(line)
-
-
-def _first_few(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (", ... (--json lists all)" if len(names) > _NAMED else "")

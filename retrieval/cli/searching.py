@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from retrieval.cli.console import counted, plain, print_json, print_table, say
+from retrieval.cli.console import plain, print_json, print_table, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
 from retrieval.cli.search_options import with_options_of
+from retrieval.progress import counted
 
 if TYPE_CHECKING:
     from retrieval import Collection, Hit, Hits

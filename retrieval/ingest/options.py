@@ -1,17 +1,21 @@
 """What a sync is asked to do, and what it reports."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict
 
 from retrieval.catalogue.report import JoinReport
 from retrieval.errors import OutfitError
 from retrieval.models.config import ModelChoice
+from retrieval.photos.addresses import is_address, location
 from retrieval.photos.skipping import Skipped
+from retrieval.progress import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_NAMED = 10
 
 
 class SyncOptions(TypedDict, total=False):
@@ -78,3 +82,19 @@ class SyncReport:
             "skipped": len(self.skipped),
         }
         return ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "nothing to embed"
+
+    def warnings(self) -> Iterator[str]:
+        """What the user should know besides the changes."""
+        for folder, kept in self.unavailable.items():
+            trouble = "failed; kept" if is_address(folder) else "is missing or empty; kept its"
+            yield f"{folder} {trouble} {counted(kept, 'photo')}. --prune drops them."
+        if folders := [f"{path} ({why})" for path, why in self.passed_over.items()]:
+            yield f"Passed over {counted(len(folders), 'folder')}: {_first_few(folders)}"
+        if names := [location(path).name for path in self.without_garments]:
+            photos = counted(len(names), "photo")
+            yield f"No garment was recognised in {photos}: {_first_few(names)}"
+        yield from self.metadata.lines() if self.metadata else ()
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (", ... (--json lists all)" if len(names) > _NAMED else "")

@@ -68,7 +68,7 @@ def _spread(points: np.ndarray, axis: int) -> np.ndarray:
     for _ in range(6):
         along = centred @ (along @ centred)
         along /= np.abs(along).max() + 1e-12
-    return along
+    return np.asarray(along)
 
 
 def _looks(view: View, photos: np.ndarray) -> np.ndarray:

@@ -43,6 +43,6 @@ def context(workspace: Workspace, address: Address) -> dict[str, Any]:
 
 
 def _hits(collection: Collection, query: Query, space: str) -> Hits:
-    chosen = {"match": "look", "space": None} if space == "look" else {"space": space}
-    options = query.options() | chosen | {"garment": None}
+    options = query.options()
+    options.update(space=space, garment=None)  # a notice names these if the address has them
     return collection.search(query.queries(), _HITS, **options)

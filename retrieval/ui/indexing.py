@@ -17,9 +17,14 @@ def update(workspace: Workspace, form: Address) -> None:
         sources = []
 
     def work(progress: Progress) -> list[str]:
-        report = update_index(workspace.index, sources, progress, metadata=table or None)
-        kept = [f"{name} is missing or empty; its photos were kept." for name in report.unavailable]
-        return [f"Done: {report.changes}.", *kept]
+        report = update_index(
+            workspace.index,
+            sources,
+            progress,
+            metadata=table or None,
+            allow_private=bool(form.get("private")),
+        )
+        return [f"Done: {report.changes}.", *report.warnings()]
 
     workspace.start(f"Indexing {', '.join(sources) or table or 'everything'}", work)
 

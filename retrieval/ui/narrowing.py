@@ -13,7 +13,7 @@ from retrieval.ui.query import Query
 _WORD_FACETS = {"garments": "Garments", "colors": "Colours", "tags": "Details"}
 _MOST_VALUES = 30
 _SUGGESTED = 3  # of each facet of words
-_SMALL_TABLE = 8  # fields, which are then all shown
+_FEW_FIELDS = 8  # so many are all shown
 # A shop's export has dozens of fields. These are shown unasked, and the rest are in a menu.
 _USUAL_FIELD = re.compile(
     r"(product.|article|sub|master|base)?(type|category|brand|vendor|gender|colou?r|size|material"
@@ -39,33 +39,30 @@ class Narrowing:
         address, opened = query.address, query.address.all("facet")
         try:
             filters = query.filters()
-            total = collection.count(**filters)
-            facets = collection.facets([*_WORD_FACETS, *_usual(collection), *opened], **filters)
+            total, facets = collection.count(**filters), collection.facets(**filters)
+            asked = collection.facets(opened, **filters)
         except OutfitError:  # the search itself gives the message
             return cls(None, {}, {})
-        words, fields = {}, {}
-        for name, values in facets.items():
-            narrower = [pair for pair in values.items() if pair[1] < total or name in opened]
-            if name in _WORD_FACETS:
-                words[_WORD_FACETS[name]] = [
-                    Count(word, count, address.plus("wearing", word))
-                    for word, count in narrower[:_MOST_VALUES]
-                ]
-            elif narrower:
-                fields[name] = [
-                    Count(value, count, address.plus("where", written(name, value)))
-                    for value, count in narrower[:_MOST_VALUES]
-                ]
+
+        def narrower(values: dict[str, int]) -> list[tuple[str, int]]:
+            return [pair for pair in values.items() if pair[1] < total][:_MOST_VALUES]
+
+        words = {
+            title: [Count(*pair, address.plus("wearing", pair[0])) for pair in narrower(counts)]
+            for name, title in _WORD_FACETS.items()
+            if (counts := facets.pop(name))
+        }
+        shown = {
+            name.removeprefix("metadata_"): narrower(values)
+            for name, values in facets.items()
+            if narrower(values) and (len(facets) <= _FEW_FIELDS or _USUAL_FIELD.fullmatch(name))
+        } | {name: list(values.items())[:_MOST_VALUES] for name, values in asked.items()}
+        fields = {
+            name: [Count(*pair, address.plus("where", written(name, pair[0]))) for pair in pairs]
+            for name, pairs in shown.items()
+        }
         return cls(total, words, fields)
 
     @property
     def suggested(self) -> list[Count]:
         return list(chain.from_iterable(counts[:_SUGGESTED] for counts in self.words.values()))
-
-
-def _usual(collection: Collection) -> list[str]:
-    choices = collection.choices()
-    if len(choices.fields) > _SMALL_TABLE:
-        return list(filter(_USUAL_FIELD.fullmatch, choices.fields))
-    with_few_values = {condition.partition("=")[0] for condition in choices.conditions}
-    return [name for name in choices.fields if name in with_few_values]

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader
 
 from retrieval.files import printable
 from retrieval.photos.box import Box
+from retrieval.progress import counted
 from retrieval.search.options import MOST_PHOTOS
 from retrieval.ui import uploads
 from retrieval.ui.address import Address
@@ -28,10 +29,6 @@ def _inset(box: Box) -> str:
     return f"inset: {' '.join(f'{100 * side:.1f}%' for side in sides)}"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader("retrieval.ui"),
     autoescape=True,
@@ -41,7 +38,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "inset": _inset,
-    "counted": _counted,
+    "counted": counted,
     "number": "{:,}".format,
     "edges": lambda box: ",".join(f"{edge:.3f}" for edge in box),
 }

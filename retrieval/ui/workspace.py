@@ -55,8 +55,11 @@ class Photo:
     @property
     def parameters(self) -> dict[str, object]:
         """What names this person in an address."""
-        chosen = {"person": self.number} if self.number > 1 else {}
-        return {"photo": self.key} | ({"box": self.box} if self.box else chosen)
+        return {
+            "photo": self.key,
+            "box": self.box,
+            "person": self.number if self.number > 1 else "",
+        }
 
 
 def item_key(board: Board, item: Item) -> str:
@@ -94,19 +97,17 @@ class Workspace:
 
     def photo(self, key: str, person: int = 1, box: str = "") -> Photo:
         """An indexed photo comes from its stored rows, so its file need not be at hand."""
-        collection, (source, name) = self.collection, self.source(key)
-        analysis, indexed = None, isinstance(source, IndexedPhoto)
-        if not indexed or box:
-            analysis = self._analysis(source, name, box, collection.choices().model)
-        people = analysis.people if analysis else collection.people(key)
-        if person > len(people):
-            raise OutfitError(f"{name} shows no person {person}: {len(people)} were found.")
-        query = (
-            replace(analysis, outfit=people[person - 1])  # type: ignore[arg-type]
-            if analysis
-            else IndexedPhoto(key, person=person)
-        )
-        return Photo(key, name, query, list(map(Person.of, people)), person, indexed, box)
+        (source, name), analysis = self.source(key), None
+        if box or not isinstance(source, IndexedPhoto):
+            analysis = self._analysis(source, name, box, self.collection.choices().model)
+        found = analysis.people if analysis else self.collection.people(key)
+        if person > len(found):
+            raise OutfitError(f"{name} shows no person {person}, only {len(found)}.")
+        query: IndexedPhoto | Analysis = IndexedPhoto(key, person)
+        if analysis:
+            query = replace(analysis, outfit=analysis.people[person - 1])
+        people = [Person.of(one) for one in found]
+        return Photo(key, name, query, people, person, isinstance(source, IndexedPhoto), box)
 
     def source(self, key: str) -> tuple[Path | IndexedPhoto, str]:
         """Where a key leads, and the photo's name."""
