@@ -98,7 +98,7 @@ class StoredThumbnails:
 
 def shrunk(image: Image.Image, long_side: int) -> Image.Image:
     smaller = image.copy()
-    smaller.thumbnail((long_side, long_side))
+    smaller.thumbnail((long_side, long_side), Image.Resampling.HAMMING)  # quicker than bicubic
     return smaller
 
 
