@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -46,11 +46,7 @@ def holds_copies(folder: str) -> str | None:
     return next((why for why, pattern in _COPY_PATTERNS.items() if pattern.search(path)), None)
 
 
-def walk_photos(
-    source: Path,
-    on_unlistable: Callable[[str, OSError], None] | None = None,
-    notes: WalkNotes | None = None,
-) -> Iterator[PhotoFile]:
+def walk_photos(source: Path, notes: WalkNotes | None = None) -> Iterator[PhotoFile]:
     """Every photo at or under `source`, in name order, passing over hidden files.
 
     Links to folders are followed last, and only to folders not yet seen.
@@ -67,8 +63,6 @@ def walk_photos(
             entries = _first_listing(folder, seen)
         except OSError as error:
             notes.unlistable[folder] = error
-            if on_unlistable:
-                on_unlistable(folder, error)
             continue
         sidecars = any(entry.name.endswith((".xmp", ".XMP")) for entry in entries)
         inner: list[str] = []
