@@ -34,7 +34,7 @@ class CrfParameters(NamedTuple):
 class ModelConfig:
     name: str
     labels: tuple[str, ...]  # the first is the background
-    backbone: str  # a timm model, or `siglip` for heads on the frozen tower
+    backbone: str  # a timm model, or `siglip` for heads on frozen SigLIP
     input_size: tuple[int, int]  # width, height
     frame_aspect: float  # width over height of the window around a person
     training: dict[str, Any] = field(default_factory=dict)
@@ -45,14 +45,6 @@ class ModelConfig:
     detects: bool = False  # whether it has the heads that find people and tell the kind of photo
     augments_masks: bool = True  # whether `Parser.segment` adds test-time augmentation
     format: int = MODEL_FORMAT
-
-    @property
-    def on_tower(self) -> bool:
-        return self.backbone == SIGLIP_BACKBONE
-
-    @property
-    def as_in_paper(self) -> bool:
-        return self.decoder != PYRAMID
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / CONFIG_FILE, json.dumps(asdict(self), indent=1).encode() + b"\n")

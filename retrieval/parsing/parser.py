@@ -26,7 +26,7 @@ from retrieval.parsing.people import PersonFinder, confirmed
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture
 
-DETECTOR_FOLDER = SCOUT_FOLDER = "scout"  # in a copy of a model; stored indexes fix the name
+DETECTOR_FOLDER = "scout"  # in a copy of a model; stored indexes fix the name
 
 
 class SpaceSpec(NamedTuple):
