@@ -147,7 +147,7 @@ def test_words_become_chips_with_counts_and_a_pasted_photo_is_shopped(browser, s
         settled(page).evaluate(paste, list(shop.get(ids(shop)["anna"]).path.read_bytes()))
         expect(page.locator(".shelf h2")).to_have_text(["Red coatstriped", "Blue pants"])
         coat = page.locator(".shelf").first.locator(".hit", has_text="Wool coat")
-        expect(coat).to_contain_text(re.compile(r"90% alike.*120", re.S))
+        expect(coat).to_contain_text(re.compile(r"90% match.*120", re.S))
         assert not page.locator("img[src=x]").count()
 
 
@@ -285,7 +285,7 @@ def test_plain_streamlit_indexes_in_the_background_through_a_reload(browser, war
         page.reload()
         expect(page.get_by_role("status").first).to_contain_text("10 embedded", timeout=90_000)
         (photos / "red-coat.jpg").unlink()
-        page.get_by_role("button", name="Update").click()
+        page.get_by_role("button", name="Update", exact=True).click()
         expect(page.locator(".source")).to_contain_text("9 photos")
         expect(page.get_by_role("status").first).to_contain_text("1 removed")
         page.get_by_role("button", name="Remove").click()

@@ -19,7 +19,7 @@ from retrieval.ui.address import Address
 from retrieval.ui.guard import GUARD
 from retrieval.ui.site import Site
 from tests.browsing import ids, stock
-from tests.fake_parser import Stage, person
+from tests.fake_parser import FakeParser, Stage, person
 from tests.serving import until
 
 
@@ -82,6 +82,7 @@ def visitor(shop):
         ("?page=x", "page=x"),
         ("?where=size%3DM", "no field 'size'"),
         ("?colour=red", "not a search option"),
+        ("?self=1", "not a search option"),
         ("?add=skirt", "Give a photo"),
         ("?match=exact", "match=exact"),
         ("?photo={anna}&color_weight=2", "from 0 to 1"),
@@ -164,6 +165,37 @@ def test_indexing_a_wrong_folder_gives_the_cause(staged, source, cause):
     (staged.folder / "empty").mkdir()
     outcome = visitor.index(source=source.format(staged.folder))
     assert cause in outcome and "Done" not in outcome and "It failed" not in outcome
+
+
+def test_a_folder_whose_name_is_not_utf8_can_be_opened_and_removed(staged):
+    looks = staged.index(anna=person("red coat"))
+    looks.add(staged.photo("bea", person("blue coat"), os.fsdecode(b"caf\xe9")).parent)
+    visitor = Visitor(looks.folder).read("/collection?tab=sources")
+    source = visitor.find(r'name="source" value="([^"]*)"')[-1]
+    assert visitor.read(visitor.find(r'href="([^"]*by=source[^"]*)"')[-1]).hits == ["bea.png"]
+    assert "1 removed" in visitor.index("remove", source=source)
+
+
+def test_damage_is_named_and_update_repairs_it(staged):
+    looks = staged.index(anna=person("red coat"))
+    (damaged,) = looks.folder.glob("garments-*.parquet")
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    visitor = Visitor(looks.folder)
+    for address in ("/", "/collection", "/collection?tab=sources"):
+        assert damaged.name in visitor.read(address).notices[0]
+    assert "Done" in visitor.index()
+    assert visitor.read("/").hits == ["anna.png"]
+
+
+def test_a_model_that_is_slow_to_load_does_not_hang_the_page(visitor, staged, monkeypatch):
+    photo = staged.photo("me", person("green dress")).read_bytes()
+    address = f"/?photo={visitor.client.post('/api/upload', content=photo).text}"
+    loaded = threading.Event()
+    monkeypatch.setattr(FakeParser, "load", lambda self: loaded.wait(60) and self)
+    monkeypatch.setattr("retrieval.ui.background._PATIENCE_SECONDS", 0.05)
+    assert "may download" in visitor.read(address).page and "data-refresh" in visitor.page
+    loaded.set()
+    assert until(lambda: visitor.read(address).hits)[0] == "couple.png"
 
 
 def test_stopping_keeps_what_was_indexed_and_update_goes_on(staged, monkeypatch):

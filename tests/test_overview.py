@@ -5,7 +5,7 @@ from PIL import ExifTags, Image
 from retrieval.search.look_map import arranged
 from tests.fake_parser import nothing, person
 
-DATES = {"anna": "2023:11:02", "bea": "2024:03:09", "couple": "2024:03:09"}
+DATES = {"anna": "2023:12:02", "bea": "2024:02:09", "couple": "2024:02:09"}
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_every_count_opens_as_that_many_photos(overview):
 
 
 def test_time_goes_by_capture_date(overview):
-    assert overview.periods == {"2023-11-02": 1, "2024-03-09": 2}
-    assert overview.timeline("color")["white"] == {"2023-11-02": 0, "2024-03-09": 2}
+    assert overview.periods == {"2023-12": 1, "2024-01": 0, "2024-02": 2}
+    assert overview.timeline("color")["white"] == {"2023-12": 0, "2024-01": 0, "2024-02": 2}
     assert stems(overview.photos("color", "blue", "2024")) == ["couple"]
 
 

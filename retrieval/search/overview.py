@@ -8,6 +8,7 @@ from typing import overload
 import numpy as np
 
 from retrieval.errors import OutfitError
+from retrieval.files import printable
 from retrieval.photos.skipping import Skipped
 from retrieval.search.look_map import LookMap, look_map
 from retrieval.search.query_embedding import in_outfit
@@ -64,11 +65,16 @@ class Overview:
     @cached_property
     def periods(self) -> dict[str, int]:
         """Photos by day, month or year of capture: the finest unit that gives few periods."""
-        dates = self._captured[~np.isnat(self._captured)]
+        if not len(dates := self._captured[~np.isnat(self._captured)]):
+            return {}
         for unit in "DMY":
-            periods, counts = np.unique(dates.astype(f"datetime64[{unit}]"), return_counts=True)
+            rounded = dates.astype(f"datetime64[{unit}]")
+            periods = np.arange(rounded.min(), rounded.max() + 1)
             if len(periods) <= _MOST_PERIODS:
                 break
+        else:  # such as with a camera whose clock was never set
+            periods = np.unique(rounded)
+        counts = np.bincount(periods.searchsorted(rounded), minlength=len(periods))
         return dict(zip(map(str, periods), counts.tolist(), strict=True))
 
     def timeline(self, by: str) -> dict[str, dict[str, int]]:
@@ -113,7 +119,7 @@ class Overview:
             case "undated":
                 return {"": np.flatnonzero(np.isnat(self._captured))}
             case "source":
-                paths = [source.path for source in snapshot.sources]
+                paths = [printable(source.path) for source in snapshot.sources]
                 return _groups(everything, snapshot.photos.column("source"), paths)
             case "garment":
                 return _groups(photo_of, classes.codes, classes.names)

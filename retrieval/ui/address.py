@@ -37,7 +37,7 @@ class Address:
     def number(self, name: str) -> int:
         return ordinal(name, self.get(name, "1"))
 
-    def changed(self, **values: object) -> "Address":
+    def changed(self, /, **values: object) -> "Address":
         """With these parameters replaced. A list gives several values, and an empty one none."""
         kept = [pair for pair in self.pairs if pair[0] not in (*values, *_FLEETING)]
         for name, value in values.items():

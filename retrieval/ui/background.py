@@ -39,6 +39,10 @@ class Outcome(Generic[Result]):
     error: str | None = None
 
 
+class StillWorkingError(Exception):
+    """Nothing of a page can be shown until a slow call ends."""
+
+
 class SlowCalls:
     """A page waits only so long for a call. It then says so, and asks again by the same key."""
 

@@ -42,6 +42,8 @@ def context(workspace: Workspace, address: Address) -> dict[str, Any]:
         shown = {"found": workspace.slow_calls.outcome((overview, tab), lambda: overview.map)}
     elif tab == "sources":
         shown = {"sources": collection.sources(), **paged(overview.skipped, _SKIPPED_PAGE_SIZE)}
+        if not (workspace.job and workspace.job.running):  # it reads every file of the index
+            shown["info"] = workspace.slow_calls.outcome((overview, tab), collection.info)
     elif tab not in TABS:
         raise OutfitError(f"The Collection page has no tab '{tab}'.")
     return {"overview": overview, "tabs": TABS, "tab": tab, "page": page, **shown}

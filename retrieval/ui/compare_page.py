@@ -20,12 +20,12 @@ _ABOUT = {
 
 
 def context(workspace: Workspace, address: Address) -> dict[str, Any]:
-    collection, query = workspace.collection, Query.read(workspace, address)
-    query.leave_out_unusable()
-    for name in ("match", "space", "garment", "page"):
-        if address.get(name):
-            notice = f"Compare shows whole outfits in every space, so '{name}' has no part in it."
-            query.notices.append((notice, address.without([name])))
+    collection, query = workspace.collection, Query.when_ready(workspace, address)
+    unused = [
+        (f"Compare matches in every space, so '{name}' has no part in it.", address.without([name]))
+        for name in ("match", "space", "garment", "page")
+        if address.get(name)
+    ]
     columns = [
         (
             space,
@@ -39,7 +39,7 @@ def context(workspace: Workspace, address: Address) -> dict[str, Any]:
         for space in (collection.choices().spaces if query.has_photos else ())
     ]
     examples = [] if columns else collection.search(k=2 * _HITS)
-    return {"query": query, "columns": columns, "examples": examples}
+    return {"query": query, "unused": unused, "columns": columns, "examples": examples}
 
 
 def _hits(collection: Collection, query: Query, space: str) -> Hits:

@@ -82,7 +82,6 @@ def _cutout(workspace: Workspace, asked: Address) -> Response:
 
 def _hits(workspace: Workspace, asked: Address) -> Response:
     query = Query.read(workspace, asked)
-    query.leave_out_unusable()
     hits = search_page.hits_up_to(workspace.collection, query, asked.number("page"))
     return Response(hits_as_csv(hits), media_type="text/csv")
 

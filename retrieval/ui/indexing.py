@@ -2,6 +2,7 @@
 
 from retrieval import OutfitError
 from retrieval.collection import update_index
+from retrieval.files import printable
 from retrieval.progress import Progress
 from retrieval.ui.address import Address
 from retrieval.ui.workspace import Workspace
@@ -10,7 +11,8 @@ from retrieval.ui.workspace import Workspace
 def update(workspace: Workspace, form: Address) -> None:
     """Add or update one folder, feed or bucket; with no `source` field, update all."""
     _check_allowed(workspace)
-    sources, table = list(map(_path, form.all("source"))), _path(form.get("table"))
+    known, table = _known_sources(workspace), _path(form.get("table"))
+    sources = [known.get(text) or _path(text) for text in form.all("source")]
     if sources == [""]:
         if not table:
             raise OutfitError("Name a folder of photos, a feed or a bucket.")
@@ -31,8 +33,8 @@ def update(workspace: Workspace, form: Address) -> None:
 
 def remove(workspace: Workspace, form: Address) -> None:
     _check_allowed(workspace)
-    if (source := form.get("source")) not in [one.path for one in workspace.collection.sources()]:
-        raise OutfitError(f"{source} is not a source of this collection, or no longer.")
+    if not (source := _known_sources(workspace).get(form.get("source"))):
+        raise OutfitError(f"{form.get('source')} is not a source of this collection, or no longer.")
 
     def work(_: Progress) -> list[str]:
         return [f"Done: {workspace.collection.remove(source):,} removed. The files stay."]
@@ -44,6 +46,14 @@ def stop(workspace: Workspace, form: Address) -> None:
     _check_allowed(workspace)
     if workspace.job:
         workspace.job.stop()
+
+
+def _known_sources(workspace: Workspace) -> dict[str, str]:
+    """By the name that a page shows, which differs where the true one is not UTF-8."""
+    try:
+        return {printable(source.path): source.path for source in workspace.collection.sources()}
+    except OutfitError:  # no index yet, or one that the sync will repair
+        return {}
 
 
 def _path(typed: str) -> str:

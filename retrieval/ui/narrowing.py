@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 from retrieval import Collection, OutfitError
@@ -63,6 +62,8 @@ class Narrowing:
         }
         return cls(total, words, fields)
 
-    @property
-    def suggested(self) -> list[Count]:
-        return list(chain.from_iterable(counts[:_SUGGESTED] for counts in self.words.values()))
+    def suggested(self, *, garments: bool) -> list[Count]:
+        """A few of each facet. One that most hits have would hardly narrow the search."""
+        facets = [c for title, c in self.words.items() if garments or title != "Garments"]
+        telling = ([c for c in counts if 2 * c.hits <= (self.total or 0)] for counts in facets)
+        return [count for counts in telling for count in counts[:_SUGGESTED]]

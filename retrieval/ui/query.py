@@ -7,6 +7,7 @@ from retrieval import Analysis, IndexedPhoto, OutfitError
 from retrieval.boards.board import Board
 from retrieval.search.options import MOST_PHOTOS, OPTIONS, Option, options_of
 from retrieval.ui.address import Address
+from retrieval.ui.background import StillWorkingError
 from retrieval.ui.workspace import Photo, Workspace, item_key
 
 MODES = {"outfit": "Same garments", "look": "Same look", "shop": "Shop the pieces"}
@@ -40,6 +41,16 @@ class Query:
     notices: list[tuple[str, Address | None]] = field(default_factory=list)  # each with its way on
 
     @classmethod
+    def when_ready(cls, workspace: Workspace, address: Address) -> "Query":
+        """`read`, for a page. Parsing a mood board takes time, and `best` may download SigLIP."""
+        outcome = workspace.slow_calls.outcome((cls, address), lambda: cls.read(workspace, address))
+        if outcome.error:
+            raise OutfitError(outcome.error)
+        if outcome.value is None:
+            raise StillWorkingError
+        return outcome.value
+
+    @classmethod
     def read(cls, workspace: Workspace, address: Address) -> "Query":
         """A photo that cannot be used is named in a notice, and the rest go on without it."""
         query, keys = cls(address), address.all("photo")
@@ -61,6 +72,7 @@ class Query:
             if name not in (*_BY_NAME, *_OF_THE_PAGE):
                 notice = f"The address has {name}={value}, which is not a search option."
                 query.notices.append((notice, address.without([name])))
+        query._leave_out_bare_photos()
         return query
 
     @property
@@ -75,15 +87,6 @@ class Query:
     def is_lost(self) -> bool:
         """It names photos, and none of them can be used."""
         return not self.has_photos and bool(self.address.get("photo") or self.address.get("board"))
-
-    def leave_out_unusable(self) -> None:
-        """One photo with no garment must not spoil a mood board of outfits."""
-        bare = [photo for photo in self.photos if not photo.person.colors]
-        if self.mode != "look" and len(bare) < len(self.sources):
-            for photo in bare:
-                del self.sources[photo.key]
-                notice = f"Nothing wearable was found in {photo.name}, so it is left out."
-                self.notices.append((notice, self.without(photo.key)))
 
     def queries(self) -> list[IndexedPhoto | Analysis]:
         return list(self.sources.values())
@@ -137,6 +140,15 @@ class Query:
         needing = [name for name, option in OPTIONS.items() if option.needs_photo]
         rest = self.address.without([*OF_THE_PHOTO, *needing, "space"])
         return rest.changed(match=self.address.get("match"))
+
+    def _leave_out_bare_photos(self) -> None:
+        """One photo with no garment must not spoil a mood board of outfits."""
+        bare = [photo for photo in self.photos if not photo.person.colors]
+        if self.mode != "look" and len(bare) < len(self.sources):
+            for photo in bare:
+                del self.sources[photo.key]
+                notice = f"Nothing wearable was found in {photo.name}, so it is left out."
+                self.notices.append((notice, self.without(photo.key)))
 
     def _settings(self) -> list[tuple[str, Option, str]]:
         pairs = dict.fromkeys(self.address.pairs)

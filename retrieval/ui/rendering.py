@@ -37,6 +37,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {
+    "printable": printable,
     "inset": _inset,
     "counted": counted,
     "number": "{:,}".format,

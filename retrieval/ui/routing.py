@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
@@ -21,6 +21,11 @@ def route(path: str, method: str, answer: Callable[[Request], Awaitable[Response
             response = await answer(request)
         except OutfitError as error:
             response = PlainTextResponse(printable(error.message), 400)
+        except OSError as error:
+            fault = f"{error.filename or 'A file'}: {error.strerror}. Check the disk."
+            response = PlainTextResponse(printable(fault), 500)
+        except ClientDisconnect:
+            response = Response(status_code=400)
         response.headers["X-Content-Type-Options"] = "nosniff"
         response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
         return response

@@ -1,6 +1,7 @@
 """Search: the query beside its hits, or beside a row of products for each of its garments."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from retrieval import Collection, Hits, OutfitError, ShopResult
@@ -23,10 +24,9 @@ class Results:
 
 
 def context(workspace: Workspace, address: Address) -> dict[str, Any]:
-    collection, query = workspace.collection, Query.read(workspace, address)
+    collection, query = workspace.collection, Query.when_ready(workspace, address)
     if query.mode not in MODES:
         raise OutfitError(f"The address has match={query.mode}. Choose {' or '.join(MODES)}.")
-    query.leave_out_unusable()
     page = address.number("page")
     key = address.with_detail(None).changed(crf=None, facet=None, page=page)
     return {
@@ -43,7 +43,7 @@ def hits_up_to(collection: Collection, query: Query, page: int) -> Hits:
     """Every hit up to the end of this page."""
     if query.mode == "shop" and query.has_photos:
         pages = (_results(collection, query, number).rows for number in range(1, page + 1))
-        return Hits(hit for rows in pages for _, row in rows for hit in row.hits)
+        return Hits(hit for rows in takewhile(bool, pages) for _, row in rows for hit in row.hits)
     return _search(collection, query, page * PAGE_SIZE, 0)
 
 

@@ -20,6 +20,7 @@ from retrieval.ui import (
     widgets,
 )
 from retrieval.ui.address import Address
+from retrieval.ui.background import StillWorkingError
 from retrieval.ui.details import details
 from retrieval.ui.rendering import render
 from retrieval.ui.workspace import Workspace
@@ -65,6 +66,8 @@ class Site:
                 "details": details(workspace, address),
             }
             return render(name, filled | context(workspace, address))
+        except StillWorkingError:
+            return render("waiting", frame)
         except NoIndexError:
             return render("first_steps", frame)
         except OutfitError as error:

@@ -9,6 +9,14 @@ function fillIfClose(image) {
   if (Math.abs(Math.log(stretch)) < 0.14 && !image.matches(".garment-item")) image.style.objectFit = "cover";
 }
 
+// Two addresses with the same view show the same hits, so going between them keeps the scroll.
+function viewOf(href) {
+  const address = new URL(href, location);
+  for (const name of ["detail", "crf", "facet"]) address.searchParams.delete(name);
+  address.searchParams.sort();
+  return address.href;
+}
+
 class Page {
   constructor(root) {
     this.root = root;
@@ -23,10 +31,11 @@ class Page {
     // Streamlit cannot tell that the focus is in a text box here, and has shortcuts on letters.
     for (const type of ["keydown", "keyup"]) root.addEventListener(type, (event) => event.stopPropagation());
     addEventListener("keydown", (event) => this.onKey(event), true);
-    addEventListener("popstate", (event) => event.isTrusted && (this.content.ariaBusy = "true"));
+    addEventListener("popstate", (event) => event.isTrusted && this.leave());
+    addEventListener("pagehide", () => this.saveNote());
+    // Another tab may have changed a board.
+    document.addEventListener("visibilitychange", () => document.hidden || this.refresh());
     root.addEventListener("load", ({ target }) => target.matches(".photo > img") && fillIfClose(target), true);
-    // Leaving a note saves it.
-    addEventListener("pagehide", () => this.onChange({ target: root.activeElement }));
     acceptPhotos(this);
     allowReordering(this);
   }
@@ -54,16 +63,25 @@ class Page {
     return this.root.querySelector(selector);
   }
 
-  // `stay` keeps the scroll position and the focus, for a change within the same view.
+  // `stay` keeps the focus and any open drawer, for a change within the same view.
   go(href, stay = false) {
     const scroll = this.scroller.scrollTop;
     history.replaceState({ scroll }, "");
-    if (new URL(href, location).href !== location.href) history.pushState({ scroll: stay ? scroll : 0 }, "", href);
+    if (new URL(href, location).href !== location.href) history.pushState({ scroll: viewOf(href) === viewOf(location) ? scroll : 0 }, "", href);
     this.leaving = !stay;
     if (!stay) this.find(":popover-open.drawer")?.hidePopover();
     this.say([]);
-    this.content.ariaBusy = "true";
+    this.leave();
     this.refresh();
+  }
+
+  leave() {
+    this.content.ariaBusy = "true";
+    this.saveNote();
+  }
+
+  saveNote() {
+    if (this.root.activeElement?.matches("[data-saves]")) this.onChange({ target: this.root.activeElement });
   }
 
   refresh() {
