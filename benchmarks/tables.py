@@ -71,8 +71,8 @@ def measure(path: Path, variants: int, cap_gb: float) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (int(cap_gb * 1e9),) * 2)
     import pandas  # noqa: F401 (Arrow imports it on first use, which is no part of the job)
 
+    from retrieval.catalogue.colorways import stored_form
     from retrieval.catalogue.join import read_catalogue, with_key
-    from retrieval.catalogue.listing import stored_form
     from retrieval.catalogue.matching import match_variants
 
     paths = [

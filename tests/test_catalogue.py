@@ -229,6 +229,11 @@ def test_shopify(names, saved):
     assert len(read_catalogue(saved(text)).addresses()) == 6
 
 
+def test_a_shops_photos_may_be_named_in_a_column_of_the_users_own(saved):
+    table = saved("id,title,image_link,file\nA,Coat,https://h/9.jpg,coat.jpg\n")
+    assert Shop(table, "coat.jpg").column("title") == ["Coat"]
+
+
 def test_magento(saved):
     shop = Shop(
         saved(

@@ -9,6 +9,7 @@ import pytest
 
 from retrieval import Collection, OutfitError
 from retrieval.search.export import hits_as_csv
+from tests.fake_parser import nothing, person
 
 
 def exported(looks, path, **options):
@@ -32,7 +33,6 @@ def test_a_photo_has_its_own_vector_garments_and_fields(looks, tmp_path):
 def test_people_and_garments_are_those_of_the_hits(looks, tmp_path):
     people = exported(looks, tmp_path / "people.parquet", level="people")
     garments = exported(looks, tmp_path / "garments.parquet", level="garments")
-    assert any(map(len, garments.tags))
     for hit in looks:
         first = f"path == {str(hit.path)!r} and person == 1"
         (person,) = people.query(first).itertuples()
@@ -48,14 +48,33 @@ def test_people_and_garments_are_those_of_the_hits(looks, tmp_path):
     assert np.allclose(np.stack(own.vector), [garment.look for garment in worn], atol=1e-2)
 
 
+def test_each_level_has_its_rows(staged, tmp_path):
+    couple = [person("red striped coat", "blue jeans pants"), person("black dress")]
+    looks = staged.index("file,price\ncouple,5\n", cat=nothing(), couple=couple)
+
+    def rows(level, *names):
+        table = exported(looks, tmp_path / "out.parquet", level=level)
+        return [[np.asarray(cell).tolist() for cell in row] for row in table[list(names)].values]
+
+    first = [["coat", "pants"], ["striped", "jeans"]]
+    assert rows("photos", "garments", "tags") == [[[], []], first]
+    assert rows("people", "person", "garments") == [[1, []], [1, first[0]], [2, ["dress"]]]
+    assert rows("garments", "person", "color", "garment", "tags", "price") == [
+        [1, "red", "coat", ["striped"], 5],
+        [1, "blue", "pants", ["jeans"], 5],
+        [2, "black", "dress", [], 5],
+    ]
+
+
 def test_a_shop_gets_its_own_columns_back_as_text(looks, wardrobe, tmp_path):
     shop = Collection.open(shutil.copytree(looks.folder, tmp_path / "index"))
-    cells = {"Handle": "coat", "Title": "=1+1", "Tags": "wool", "Variant SKU": "007"}
+    cells = {"Handle": "coat", "Title": "=1+1", "Tags": "wool, sale", "Variant SKU": "007"}
     shop.add(metadata=pd.DataFrame([cells | {"Image Src": "https://h/red-coat_grande.jpg?v=1"}]))
+    assert shop.count(where="Tags=sale") == 1
     shop.export(tmp_path / "tags.csv")
     with (tmp_path / "tags.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = (row for row in csv.DictReader(file) if row["Handle"])
-    assert [row[name] for name in cells] == ["coat", "'=1+1", "wool", "'007"]
+    assert [row[name] for name in cells] == ["coat", "'=1+1", "wool, sale", "'007"]
     assert (row["path"], row["product"]) == (str(wardrobe / "red-coat.jpg"), "coat")
     assert "outfit_tags" in row and "vector" not in row
 

@@ -72,7 +72,7 @@ def _one_reading(
     table: TextTable, name: str, cells: pa.Array, numbers: Numbers, marks: set[str]
 ) -> np.ndarray | None:
     options = numbers.by_mark
-    if len(options) < 2 or np.array_equal(*options.values()):
+    if len(options) < 2 or np.array_equal(options["."], options[","]):
         return next(iter(options.values()), None)
     if name in table.numeric:
         return options["."]

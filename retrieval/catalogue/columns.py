@@ -10,7 +10,7 @@ COLORWAY = "__colorway__"  # set where a product has several, each with its own 
 AVAILABLE = "__available__"
 INTERNAL = (PHOTO_NAMES, STYLE, COLORWAY, AVAILABLE)
 
-# Each in order of preference, as `simplified` writes them.
+# Each in order of preference.
 TITLE = ("title", "name", "producttitle", "productname", "productdisplayname", "displayname")
 PRICE = ("price", "variantprice", "retailprice", "sellingprice", "regularprice", "saleprice")
 KIND = (

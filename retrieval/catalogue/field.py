@@ -96,7 +96,7 @@ class Field:
             values = as_numpy(self.distinct)
             read = self._truth if pa.types.is_boolean(kind) else self._number
         if sign == "=":
-            return np.isin(values, [read(text) for text in wanted])
+            return np.isin(values, np.array([read(text) for text in wanted]))
         if len(wanted) > 1:
             raise OutfitError(f"'{sign}' takes one value, not a list. Use or between conditions.")
         return np.asarray(_ORDERS[sign](values, read(wanted[0])))

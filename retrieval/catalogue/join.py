@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from retrieval.catalogue import columns, stored
+from retrieval.catalogue.colorways import stored_form
 from retrieval.catalogue.data_rows import data_rows
 from retrieval.catalogue.key_guess import address_columns, no_photo_is_named, photo_columns
-from retrieval.catalogue.listing import Listing, photos_in, stored_form
+from retrieval.catalogue.listing import Listing, photos_in
 from retrieval.catalogue.matching import Matches, any_photo_is_named, match_variants
 from retrieval.catalogue.plain import plain_listing
 from retrieval.catalogue.products import Products
@@ -73,10 +74,11 @@ def with_key(
     if listing is None:
         keys = [given.key] if given.key else photo_columns(table, paths, product)
         listing = plain_listing(table, keys, product)
-    elif product:
+    elif not given.key and not _fits(listing, paths):  # a column of the user's own may name them
+        listing = shop_listing(table, photo_columns(table, paths, product)[0]) or listing
+    if listing.shop and product:
         listing = listing.regrouped(product)
-    names = [*listing.photo_names(), *(listing.styles + listing.skus if listing.skus else ())]
-    if not any_photo_is_named(paths, names):
+    if not _fits(listing, paths):
         raise no_photo_is_named(table, f"the column '{listing.key}'", paths)
     return replace(given, product=product, listing=listing)
 
@@ -104,6 +106,11 @@ def relink(store: "Store", given: GivenTable | None, progress: Progress) -> Join
     store.change(catalogue=StoredCatalogue(tables, settings, links, store.manifest.revision))
     report = _report(paths, matches, variants, settings["key"])
     return replace(report, shop=listing.shop, notes=listing.table.notes) if listing else report
+
+
+def _fits(listing: Listing, paths: Sequence[str]) -> bool:
+    codes = listing.styles + listing.skus if listing.skus else []
+    return any_photo_is_named(paths, [*listing.photo_names(), *codes])
 
 
 def _report(paths: list[str], matches: Matches, variants: pa.Table, key: str) -> JoinReport:

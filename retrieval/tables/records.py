@@ -88,7 +88,8 @@ def _not_objects(place: str) -> OutfitError:
 
 def _feed_records(path: Path) -> Iterator[dict[str, str]]:
     open_elements: list[ElementTree.Element] = []
-    item, found = None, False
+    item: ElementTree.Element | None = None
+    found = False
     with path.open("rb") as file:
         for event, element in ElementTree.iterparse(file, ("start", "end")):
             if event == "start":
@@ -99,7 +100,7 @@ def _feed_records(path: Path) -> Iterator[dict[str, str]]:
                     item, found = element, True
                 continue
             open_elements.pop()
-            if element is item:
+            if item is not None and element is item:
                 yield _item_cells(element)
                 item = None
             if item is None and open_elements:
