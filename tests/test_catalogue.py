@@ -162,7 +162,7 @@ def test_rows_that_share_a_photo_are_variants_and_one_must_meet_all_conditions(s
     assert shop.where("size=") == "d.jpg"
     assert shop.column("size") == ["M", "M", "L", "M", None]  # what is in stock comes first
     assert shop.column("size", "price<80")[0] == "S"
-    assert shop.catalogue.select().card(0) == (None, "from 70")
+    assert shop.catalogue.select().card(0) == (None, "from 70.00")
     facets = shop.catalogue.select(["stock>0"]).facets(["SIZE"], np.arange(5))
     assert facets == {"size": {"M": 2, "L": 1}}
     assert shop.report.lines()[0].endswith("to 3 products with 5 variants.")
@@ -221,7 +221,7 @@ def test_shopify(names, saved):
     assert shop.where("Tags=sale") == coat
     assert shop.where("size=M and Variant Compare At Price>0") == ""
     product = shop.catalogue.product("coat")
-    assert (product.title, product.price, product.photos) == ("Coat", "from 79", [0, 1, 2])
+    assert (product.title, product.price, product.photos) == ("Coat", "from 79.00", [0, 1, 2])
     assert [variant["Size"] for variant in product.variants] == ["S", "M"]
     assert product.fields["Vendor"] == "Acme"
     assert shop.catalogue.product("T-RM").id == shop.catalogue.product("tee:Red").id == "tee:Red"
@@ -243,7 +243,7 @@ def test_magento(saved):
             "H-M-Red,,simple,H-M-Red,52,5,/h/h-red.jpg,,,\n"
             "H-M-Red,de,simple,Pulli,,,,,,\n"
             "H-S-Gray,,simple,H-S-Gray,52,5,/h/h-gray.jpg,,,\n"
-            'H,,configurable,Hoodie,52,0,/h/h-gray.jpg,/h/h-gray_back.jpg,"material=Wool|Silk",'
+            'H,,configurable,Tech&trade;,52,0,/h/h-gray.jpg,/h/h-gray_back.jpg,"material=Wool|Silk",'
             '"sku=H-S-Red,size=S,color=Red|sku=H-M-Red,size=M,color=Red|'
             'sku=H-S-Gray,size=S,color=Gray"\n'
             "BAG,,simple,Bag,30,1,/b/bag.jpg,,,\n"
@@ -251,7 +251,8 @@ def test_magento(saved):
         "h/h-red.jpg h/h-gray.jpg h/h-gray_back.jpg b/bag.jpg",
     )
     assert shop.products() == ["H:Red", "H:Gray", "H:Gray", "BAG"]
-    assert shop.column("name") == ["Hoodie", "Hoodie", "Hoodie", "Bag"]
+    assert shop.column("name") == [*["Tech&trade;"] * 3, "Bag"]
+    assert shop.catalogue.select().card(0) == ("Tech™", "52.00")
     assert shop.where("size=S and qty>0 and material=Silk") == "h/h-gray.jpg h/h-gray_back.jpg"
 
 

@@ -115,7 +115,10 @@ def test_a_product_comes_once_and_is_not_like_itself(staged, me):
     )
     hits = looks.shop(me)[0].hits
     assert names(hits) == names(looks.search(me, match="look")) == ["front", "red", "blue"]
-    assert [(hit.title, hit.price) for hit in hits[:2]] == [("Bo Tee", "30"), ("Ava Tee", "20")]
+    assert [(hit.title, hit.price) for hit in hits[:2]] == [
+        ("Bo Tee", "30.00"),
+        ("Ava Tee", "20.00"),
+    ]
     assert len({hit.product for hit in hits}) == looks.count() == 3
     assert names(looks.search(wearing="striped")) == ["back"]
     assert looks.search(hits[0], wearing="striped") == []

@@ -1,5 +1,7 @@
 """The fields that a caller may see. Nothing that leaves the catalogue comes from any other."""
 
+import html
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +16,9 @@ from retrieval.storage.arrays import whole
 
 if TYPE_CHECKING:
     from retrieval.catalogue.field import Field
+
+_ENTITY = re.compile(r"&#?\w+;")  # shops keep their titles as HTML, as in `Tech&trade; Tee`
+_WITHOUT_CENTS = ("¥", "円", "₩", "원", "JPY", "KRW", "VND")
 
 # Fields that a model gives each photo: their values, and each photo's place among them or -1.
 PhotoFields = Mapping[str, tuple[pa.Array, np.ndarray]]
@@ -68,7 +73,9 @@ class ShownFields:
 
     def title(self, variant: int) -> str | None:
         title = self.of_table[self._title][variant].as_py() if self._title else None
-        return None if title is None else str(title)
+        if title is None:
+            return None
+        return _ENTITY.sub(lambda entity: html.unescape(entity[0]), str(title))
 
     def price(self, variants: np.ndarray) -> str | None:
         if not self._price:
@@ -77,8 +84,8 @@ class ShownFields:
         prices = [price for price in prices if price is not None]
         if not prices or not isinstance(prices[0], int | float):
             return str(prices[0]) if prices else None
-        amount = f"{min(prices):,.2f}".removesuffix(".00")
         currency = self._notes[self._price].get(b"currency", b"").decode().partition(" ")[0]
+        amount = f"{min(prices):,.{0 if currency in _WITHOUT_CENTS else 2}f}"
         amount = currency + amount if currency in ("$", "£", "€", "¥") else f"{amount} {currency}"
         return ("from " if len(set(prices)) > 1 else "") + amount.strip()
 
