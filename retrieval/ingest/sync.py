@@ -35,16 +35,14 @@ def sync(
     folder: Path, photos: Sequence[PathLike], options: SyncOptions, progress: Progress
 ) -> SyncReport:
     """With no `photos`, every source that the index knows is brought up to date."""
-    given = list(map(os.fspath, photos))
+    given = [os.fspath(path) for path in photos]
     named = scopes.as_on_disk(absolute(path) for path in given if not is_address(path))
     if feed := feeds.named_feed(named, options):
-        named, options = (
-            [path for path in named if path != feed.path],
-            options | {"metadata": feed.path},
-        )
+        named = [path for path in named if path != feed.path]
+        options = options | {"metadata": feed.path}
     table_only = not given and asks_table_only(options)
     check_options(options, table_only=table_only)
-    table = feed and feed.table
+    table = feed.table if feed else None
     if not feed and (metadata := options.get("metadata")) is not None:
         table = catalogue.read_catalogue(metadata, options.get("key"), options.get("product"))
     remote = RemoteListing(filter(is_address, given), feed)
@@ -116,7 +114,8 @@ class _Sync:
             self._progress.note(message)
         remote.add_sources(store, prune=self._prune)
         listing = self._listing(named, everything, next_parser)
-        table = table or (remote.feed and remote.feed.table)
+        if remote.feed and not table:
+            table = remote.feed.table
         if table:
             paths = list(dict.fromkeys([*store.snapshot().paths(), *listing.found, *remote.found]))
             table = catalogue.with_key(table, paths, store.snapshot())
