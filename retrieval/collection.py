@@ -28,6 +28,7 @@ from retrieval.storage.stored_models import stored_parser
 
 if TYPE_CHECKING:
     from retrieval.boards.boards import Boards
+    from retrieval.tuning.tuner import TuningReport
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -112,6 +113,13 @@ class Collection:
         from retrieval.search.export import export
 
         return export(self.view(), space, Path(out), level)
+
+    @python_wording()
+    def tune(self, out: PathLike, progress: Progress = SILENT) -> "TuningReport":
+        """Write a model whose look vectors are fitted to the photos that share a product."""
+        from retrieval.tuning.tuner import tune
+
+        return tune(self.parser(), self, self.thumbnail, Path(out).expanduser(), progress)
 
     def sources(self) -> list[Source]:
         """The folders, feeds and buckets that are indexed."""

@@ -16,6 +16,7 @@ from retrieval.cli import (
     evaluating,
     exporting,
     indexing,
+    look,
     parsing,
     searching,
     serving,
@@ -47,7 +48,9 @@ for command in (
     apps.app,
     serving.serve,
     annotating.annotate,
+    look.tune,
     training.train,
+    look.train_look,
     evaluating.evaluate,
     evaluating.compare,
 ):

@@ -21,6 +21,7 @@ from retrieval.training.crf_fitting import fit_crf
 from retrieval.training.data import TrainingData
 from retrieval.training.export import save_parser
 from retrieval.training.inheritance import inherit
+from retrieval.training.look.trainer import add_look_vectors
 from retrieval.training.loop import choose_device, fit
 from retrieval.training.networks.backbones import backbone_type
 from retrieval.training.networks.parser import ParserNet
@@ -111,6 +112,7 @@ def train(
     if masked := [example for example in held_out if example.read_mask]:
         config = replace(config, crf=fit_crf(Parser(out), masked, progress)._asdict())
         config.save(out)
+    add_look_vectors(out, examples, work, progress)
     if not keep_work:
         clear_workspace(work)
     return config

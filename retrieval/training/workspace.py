@@ -9,9 +9,10 @@ from typing import Any
 from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
 from retrieval.models.config import CONFIG_FILE, GRAPH_FILE, STAGES_FOLDER, WEIGHTS_FILE
+from retrieval.parsing.look.heads import LOOK_FILE
 
 PLOT_FILE = "loss.png"
-_WRITTEN = (CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE, STAGES_FOLDER, PLOT_FILE)
+_WRITTEN = (CONFIG_FILE, GRAPH_FILE, WEIGHTS_FILE, LOOK_FILE, STAGES_FOLDER, PLOT_FILE)
 
 
 def open_workspace(out: Path, settings: dict[str, Any]) -> Path:

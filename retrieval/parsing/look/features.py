@@ -33,20 +33,26 @@ def garment_features(outfit: Outfit, seen: ForwardPass) -> Blocks:
     boxes = bounding_boxes(masks)
     shares = masks.sum(axis=(1, 2)) / max(masks.sum(), 1)
 
-    blocks = _pooled(masks, seen, seen, "level")
-    if seen.detector:
-        blocks |= _pooled(masks, seen, seen.detector, "detector")
+    small = seen.detector or seen  # under SigLIP, the detector's levels give colour and texture
+    regions = _regions(masks + 0.5 * skin, boxes)
+    finer = seen.pixels[step // 4 :: step // 2, step // 4 :: step // 2]
+    blocks = {
+        f"level{n}": _pooled(masks, seen, small, level) for n, level in enumerate(small.levels)
+    }
+    middle = small.levels[-2]
+    blocks["parts"] = _means(regions, seen, small, middle).reshape(len(masks), -1)
     if seen.summary is not None:
-        summary = seen.summary / np.linalg.norm(seen.summary)
-        blocks["summary"] = shares[:, None] * summary  # it is about the larger garments
+        (tokens,), summary = seen.levels, seen.summary / np.linalg.norm(seen.summary)
+        layers = np.hsplit(_means(masks, seen, seen, tokens), len(tokens) // len(summary))
+        blocks |= {f"tokens{n}": layer for n, layer in enumerate(layers)}
+        blocks["neck"] = _means(regions[::6], seen, seen, tokens[768:1536])
+        blocks["summary"] = shares[:, None] * summary  # it is mostly about the larger garments
     return blocks | {
-        "parts": _parts(masks + 0.5 * skin, boxes, seen),
-        "colors": _color_histograms(
-            masks, seen.pixels[step // 4 :: step // 2, step // 4 :: step // 2]
-        ),
+        "colors": _color_histograms(masks, finer),
         "light": _light(lab, masks, skin, body),
         "layout": _layout(masks, boxes, skin, body),
-        "place": _place(masks, boxes, shares, body, outfit.worn),
+        "place": _place(masks, boxes, shares, body),
+        "worn": np.full((len(masks), 1), outfit.worn, np.float32),
         "class": np.eye(len(outfit.labels), dtype=np.float32)[numbers or [0]],
     }
 
@@ -70,29 +76,33 @@ def _weights(
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def _pooled(masks: np.ndarray, seen: ForwardPass, source: ForwardPass, name: str) -> Blocks:
-    """The mean of each level under each mask and, of the narrow levels, the deviation."""
-    blocks = {}
-    for number, level in enumerate(source.levels):
-        weights, cells = _weights(masks, seen, source, level), level.reshape(len(level), -1)
-        pooled = weights @ cells.T
-        if len(level) <= _NARROW_LEVEL:
-            variance = weights @ np.square(cells).T - np.square(pooled)
-            pooled = np.hstack([pooled, np.sqrt(variance.clip(min=0))])
-        blocks[f"{name}{number}"] = pooled
-    return blocks
+def _means(
+    masks: np.ndarray, seen: ForwardPass, source: ForwardPass, level: np.ndarray
+) -> np.ndarray:
+    return np.asarray(_weights(masks, seen, source, level) @ level.reshape(len(level), -1).T)
 
 
-def _parts(masks: np.ndarray, boxes: np.ndarray, seen: ForwardPass) -> np.ndarray:
-    """A middle level at the neck, body and hem, each in the centre and at the sides."""
-    source = seen.detector or seen
-    level = source.levels[max(0, len(source.levels) - 2)]
+def _pooled(
+    masks: np.ndarray, seen: ForwardPass, source: ForwardPass, level: np.ndarray
+) -> np.ndarray:
+    """A level's mean under each mask and, if it is narrow, its deviation."""
+    weights, cells = _weights(masks, seen, source, level), level.reshape(len(level), -1)
+    means = weights @ cells.T
+    if len(level) > _NARROW_LEVEL:
+        return np.asarray(means)
+    variances = weights @ np.square(cells).T - np.square(means)
+    return np.hstack([means, np.sqrt(variances.clip(min=0))])
+
+
+def _regions(masks: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Six masks for each: its neck, body and hem, each in the centre and at the sides."""
     rows = coverage(boxes[:, 1], boxes[:, 3], 3, masks.shape[1])
     left, centre, right = coverage(boxes[:, 0], boxes[:, 2], 3, masks.shape[2]).swapaxes(0, 1)
-    regions = rows[:, :, None, :, None] * np.stack([centre, left + right], 1)[:, None, :, None]
-    regions = regions * masks[:, None, None] / regions.max(axis=(3, 4), keepdims=True)
-    weights = _weights(regions.reshape(-1, *masks.shape[1:]), seen, source, level)
-    return np.asarray(weights @ level.reshape(len(level), -1).T).reshape(len(masks), -1)
+    rows, columns = (
+        p / p.max(axis=2, keepdims=True) for p in (rows, np.stack([centre, left + right], 1))
+    )
+    regions = rows[:, :, None, :, None] * (columns[:, :, None] * masks[:, None])[:, None]
+    return np.asarray(regions.reshape(-1, *masks.shape[1:]))
 
 
 def _color_histograms(masks: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -142,12 +152,12 @@ def _layout(masks: np.ndarray, boxes: np.ndarray, skin: np.ndarray, body: np.nda
 
 
 def _place(
-    masks: np.ndarray, boxes: np.ndarray, shares: np.ndarray, body: np.ndarray, worn: bool
+    masks: np.ndarray, boxes: np.ndarray, shares: np.ndarray, body: np.ndarray
 ) -> np.ndarray:
     """How large the garment is, and where on the person."""
     _, top, _, bottom = bounding_boxes(np.maximum(body, masks.max(axis=0))[None])[0]
     heights = (boxes[:, 1::2] - top) / (bottom - top)
     sizes = np.log(boxes[:, 2:] - boxes[:, :2])
     area, cut_off = np.log(masks.mean(axis=(1, 2)) + 1e-4), boxes[:, 3] > 0.99
-    columns = [heights, sizes, area, shares, cut_off, np.full(len(masks), worn)]
+    columns = [heights, sizes, area, shares, cut_off]
     return np.column_stack(columns).astype(np.float32)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from retrieval.models.spaces import unit
 from retrieval.parsing.forward_pass import ForwardPass
 from retrieval.parsing.look.features import garment_features
 from retrieval.parsing.look.heads import LookConfig, LookHeads
@@ -15,7 +14,6 @@ from retrieval.parsing.outfit import Garment, Outfit
 from retrieval.tags import TAGS
 from retrieval.taxonomy import MERGED_INTO
 
-_ZERO_SHOT_WEIGHT = 0.75  # against the hidden layer, which has seen few real product shots
 _SURE_WITHOUT_GARMENT = 0.6
 _MAIN_COLOR_SHARE = 0.5  # below this, a garment has no one colour for the heads to name
 
@@ -37,28 +35,21 @@ class LookModel:
         return LookHeads.load(self.path)
 
     def describe(self, outfit: Outfit, parsed: ForwardPass) -> Outfit:
-        return self.from_features(outfit, self.heads.joined(garment_features(outfit, parsed)))
-
-    def from_features(self, outfit: Outfit, features: np.ndarray) -> Outfit:
-        looks, logits = self.heads.apply(features)
+        looks, probabilities = self.heads.apply(garment_features(outfit, parsed))
         if outfit.garments:
             garments = zip(outfit.garments, looks, strict=True)
             outfit = replace(outfit, garments=tuple(replace(g, look=look) for g, look in garments))
         else:
             outfit = replace(outfit, look=looks[0])
-        return self._tagged(outfit, logits) if self.config.outputs else outfit
+        return self._tagged(outfit, probabilities) if self.config.outputs else outfit
 
     @cached_property
     def _tagger(self) -> Tagger:
         return Tagger(self.config)
 
-    def _tagged(self, outfit: Outfit, logits: np.ndarray) -> Outfit:
-        tagger, heads = self._tagger, self.heads
-        if not outfit.worn and outfit.siglip is not None and heads.zero_shot.size:
-            zero_shot = unit(outfit.siglip) @ heads.zero_shot + heads.zero_shot_bias
-            logits[0, tagger.types] += _ZERO_SHOT_WEIGHT * (zero_shot - logits[0, tagger.types])
+    def _tagged(self, outfit: Outfit, probabilities: np.ndarray) -> Outfit:
+        tagger = self._tagger
         names = [MERGED_INTO.get(garment.name, garment.name) for garment in outfit.garments]
-        probabilities = tagger.probabilities(logits, names, outfit.worn and bool(names))
         if not names:
             tags = tagger.tags(probabilities[0], "")
             return replace(
@@ -68,6 +59,8 @@ class LookModel:
             name = tagger.class_of_article(probabilities[0], names[0])
             if name != names[0] and name in outfit.labels:
                 outfit, names = _renamed(outfit, name), [name]
+        if outfit.worn:
+            probabilities = np.array(list(map(tagger.within_class, probabilities, names)))
         garments = (
             _recolored(replace(garment, tags=tagger.tags(row, name)), tagger.color(row))
             for garment, name, row in zip(outfit.garments, names, probabilities, strict=True)

@@ -10,9 +10,8 @@ from PIL import Image
 from retrieval.parallel import map_in_order
 from retrieval.parsing.describing import describe
 from retrieval.parsing.look.features import Blocks, garment_features
-from retrieval.parsing.outfit import Outfit
 from retrieval.parsing.parser import Parser
-from retrieval.photos.reader import PhotoSource, Picture, read_picture
+from retrieval.photos.reader import Picture
 from retrieval.progress import Progress
 from retrieval.training.look.views import Item, View, Viewer
 
@@ -26,6 +25,7 @@ class Sample:
     worn: bool
     share: float  # of the view's garments, by area
     visible: float  # how much of the garment is in the view
+    lab: tuple[float, float, float] | None  # its main colour, if it was parsed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,6 @@ def collect_samples(parser: Parser, viewer: Viewer, drawings: int, progress: Pro
     names = found[0][1] if found else ()
     blocks = {name: np.stack([features[name] for _, features in found]) for name in names}
     return Samples([sample for sample, _ in found], blocks)
-
-
-def photo_features(parser: Parser, photo: PhotoSource) -> tuple[Outfit, Blocks]:
-    """Of the most prominent person."""
-    (seen,) = parser.find_people(read_picture(photo, parser.short_side), most=1)
-    outfit = describe(seen, parser.labels)
-    return outfit, garment_features(outfit, seen)
 
 
 def _samples(parser: Parser, view: View) -> Iterator[tuple[Sample, Blocks]]:
@@ -71,4 +64,5 @@ def _samples(parser: Parser, view: View) -> Iterator[tuple[Sample, Blocks]]:
         share = areas[number] / max(1, sum(areas[n] for n in view.items))
         visible = areas[number] / item.area if item.area else 1
         features = {name: block[row].astype(np.float16) for name, block in blocks.items()}
-        yield Sample(item, view.kind, view.worn, share, visible), features
+        lab = outfit.garments[row].colors[0].lab if numbers else None
+        yield Sample(item, view.kind, view.worn, share, visible, lab), features

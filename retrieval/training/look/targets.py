@@ -11,6 +11,7 @@ from retrieval.parsing.look.heads import COLOR
 from retrieval.parsing.look.tagging import classes_of_type
 from retrieval.tags import MATERIAL, PATTERN, TAGS, TYPE
 from retrieval.taxonomy import MERGED_INTO
+from retrieval.training.look.color_labels import color_labels
 from retrieval.training.look.photos import MaskedPhoto
 from retrieval.training.look.prompts import OTHER, PROMPTS
 from retrieval.training.look.samples import Sample
@@ -39,19 +40,20 @@ def make_targets(
     real = np.array([sample.item.source is not None for sample in samples])
     drawn = np.array([sample.item.drawn for sample in samples])
     hidden = cut_off[rows] | (np.array([sample.visible for sample in samples]) < _WHOLE_ENOUGH)
+    worn = np.array([photo.worn for photo in photos for _ in photo.numbers])[rows]
 
     targets = {}
     for key, prompts in PROMPTS.items():
         values = np.array(list(prompts))
-        possible = np.array([[_possible(key, v, name) for v in prompts] for name in names])
-        chances = soft_labels(key, vectors, names, possible, cache)[rows] * real[:, None]
+        possible = {name: [_possible(key, value, name) for value in prompts] for name in set(names)}
+        chances = soft_labels(key, vectors, names, np.array([possible[n] for n in names]), cache)
+        chances = chances[rows] * real[:, None]
         if key in _HEMS:
             chances[hidden] = (values == OTHER) * chances[hidden].sum(axis=1, keepdims=True)
-        if key in (TYPE, PATTERN, MATERIAL, COLOR):
+        if key in (TYPE, PATTERN, MATERIAL):
             chances[drawn != ""] = drawn[drawn != ""][:, None] == values
-        targets[key] = chances
-    of_worn = np.array([photos[place].worn for place, _ in sources])
-    return Targets(targets, vectors[rows] * (drawn == "")[:, None], of_worn)
+        targets[key] = color_labels(chances, samples, worn) if key == COLOR else chances
+    return Targets(targets, vectors[rows] * (drawn == "")[:, None], worn)
 
 
 def _possible(key: str, value: str, name: str) -> bool:

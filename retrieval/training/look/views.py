@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image, ImageFilter
 
-from retrieval.parsing.describing import box_around
+from retrieval.parsing.detection import box_around
 from retrieval.photos.box import Box
 from retrieval.photos.reader import read_picture
 from retrieval.tags import CLOTHES
@@ -36,7 +36,7 @@ class View:
     mask: Image.Image  # class numbers, at the image's size
     items: dict[int, Item]  # by class number
     worn: bool
-    kind: str = "plain"
+    kind: str = "plain"  # or closer, studio, alone or drawn
 
 
 class Viewer:
@@ -130,7 +130,9 @@ def _closer(view: View, number: int, random: Random) -> View:
     if studio := random.random() < 0.45:
         wall = Image.new("RGB", view.image.size, (int(random.uniform(215, 265)),) * 3)
         view = replace(view, image=Image.composite(view.image, wall, _matte(view, range(1, 256))))
-    return replace(_relit(view, 0.6 if studio else 1, random), kind="closer")
+    return replace(
+        _relit(view, 0.6 if studio else 1, random), kind="studio" if studio else "closer"
+    )
 
 
 def _alone(view: View, number: int, random: Random) -> View:

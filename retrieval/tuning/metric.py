@@ -9,6 +9,11 @@ import numpy as np
 from retrieval.parsing.look.heads import Calibration
 
 _MOST_VIEWS = 12  # of one garment
+# The last four say how a garment was photographed more than which it is.
+_WEIGHTS = {
+    "level0": 2, "level1": 2, "level2": 1.5, "level3": 1.5, "level4": 0.7, "parts": 2.5,
+    "colors": 0.7, "layout": 0.7, "light": 0, "place": 0, "worn": 0, "class": 0,
+}  # fmt: skip
 
 
 def matching_pairs(groups: Iterable[Hashable | None]) -> np.ndarray:
@@ -19,6 +24,11 @@ def matching_pairs(groups: Iterable[Hashable | None]) -> np.ndarray:
             members[group].append(row)
     pairs = [pair for rows in members.values() for pair in combinations(rows[:_MOST_VIEWS], 2)]
     return np.array(pairs, np.intp).reshape(-1, 2)
+
+
+def instance_weights(blocks: Iterable[str]) -> dict[str, float]:
+    """How much each block of features counts before whitening; chosen on validation pairs."""
+    return {name: weight for name in blocks if (weight := _WEIGHTS.get(name, 1))}
 
 
 def whitened_projection(

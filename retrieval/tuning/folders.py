@@ -3,10 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from retrieval.errors import OutfitError
 from retrieval.files import write_atomically
 from retrieval.models.config import CONFIG_FILE, WEIGHTS_FILE
 from retrieval.parsing.look.heads import LOOK_FILE, LookHeads
 from retrieval.parsing.parser import Parser
+
+
+def check_unused(out: Path) -> None:
+    if out.is_file() or any(out.glob("*")):
+        raise OutfitError(f"{out} is already in use. Choose a new or empty folder for --out.")
 
 
 def copy_model(parser: Parser, heads: LookHeads, out: Path) -> None:

@@ -1,0 +1,1 @@
+"""Learning the look vector's projection from pairs of photos, without torch."""
