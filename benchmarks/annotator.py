@@ -1,6 +1,6 @@
 """How many clicks a simulated annotator needs to reach 0.85 outfit IoU.
 
-    python -m benchmarks.annotator CCP [--split test] [--model fast]
+    python -m benchmarks.annotator CCP [--split test] [--model fast] [--photos 30]
 
 It knows the true mask and always makes the click that corrects the most pixels. Only clicks on
 the picture count, not changes of label or scale. The superpixels are the page's own, computed
@@ -21,10 +21,11 @@ import retrieval
 from retrieval import Parser
 from retrieval.datasets import open_dataset
 from retrieval.evaluation.metrics import confusion, parsing_scores
+from retrieval.parsing.outfit import mask_of_all
 from retrieval.photos.reader import read_picture
 from retrieval.taxonomy import CLASSES, IGNORE
 
-GOAL, PHOTOS, MOST_CLICKS = 0.85, 30, 600
+GOAL, MOST_CLICKS = 0.85, 600
 _SLIC = Path(retrieval.__file__).parent / "ui/static/annotator/slic.js"
 _IN_WORKER = """async ([script, text, width, height, scale]) => {
   const worker = new Worker(URL.createObjectURL(new Blob([script])));
@@ -82,12 +83,15 @@ def main() -> None:
     command.add_argument("ccp", type=Path)
     command.add_argument("--split", default="test")
     command.add_argument("--model", default="fast")
+    command.add_argument("--photos", type=int, default=30)
     arguments = command.parse_args()
     examples = [e for e in open_dataset(arguments.ccp).split(arguments.split) if e.read_mask]
     parser, results, times = Parser(arguments.model), {}, []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        for example in examples[:PHOTOS]:
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        ).new_page()
+        for example in examples[: arguments.photos]:
             image = read_picture(example.photo).image
             image = image.resize(size := (round(600 * image.width / image.height), 600))
             truth = np.asarray(Image.fromarray(example.read_mask()).resize(size, 0)).ravel()
@@ -95,7 +99,10 @@ def main() -> None:
                 *(superpixels(page, image, scale) for scale in range(7)), strict=True
             )
             times += took
-            parse, blank = parser.segment(example.photo).mask(size), np.zeros_like(truth)
+            parse, blank = (
+                mask_of_all(parser.segment_people(example.photo), size),
+                np.zeros_like(truth),
+            )
             ways = {f"from blank, scale {n} only": (blank, [scales[n]]) for n in range(2, 6)}
             ways["from blank, coarse to fine"] = (blank, scales)
             ways["from the parse, superpixels only"] = (parse.ravel(), scales)
