@@ -74,7 +74,9 @@ def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         unavailable("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking"]
+        )
 
 
 @pytest.fixture(scope="session")

@@ -134,8 +134,8 @@ def test_words_become_chips_with_counts_and_a_pasted_photo_is_shopped(browser, s
         expect(names(page)).to_have_text(["anna.png"])
         link(page, "Clear all").click()
         type_words(settled(page), "a zorbish coat without boots")
-        expect(page.locator(".notice")).to_contain_text("zorbish")
-        page.locator(".toolbar .chip.active").click()
+        expect(page.locator(".messages")).to_contain_text("'zorbish' is not a known")
+        expect(page.get_by_label("Words")).to_have_value("a zorbish coat without boots")
         type_words(settled(page), "price<100")
         expect(names(page)).to_have_count(2)
         expect(names(page).filter(has_text="onerror")).to_have_text(MARKUP)
@@ -245,6 +245,10 @@ def test_a_finger_drags_a_tall_box_and_a_tap_chooses_a_garment(browser, drawn_si
         expect(link(page, "Remove only the dress")).to_be_visible()
         expect(names(page).first).to_contain_text("green-dress")
 
+        page.get_by_label("Mask").check()
+        with page.expect_response(re.compile("api/mask.*crf=1"), timeout=90_000) as traced:
+            link(page, "Trace the edges").tap()  # numba may compile
+        assert traced.value.json()["width"] == 600
         download = downloaded(page, link(page, "Download the dress as a cut-out"))
         cutout = Image.open(io.BytesIO(download.path().read_bytes()))
         assert (download.suggested_filename, cutout.size) == ("pair-dress.png", pair.size)
