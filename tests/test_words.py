@@ -97,6 +97,7 @@ def test_a_models_own_class_wins_over_a_tag_or_synonym():
         ("skirt that is not black", ["skirt"], ["black skirt"]),
         ("coat, no hat or bag, with boots", ["coat", "boots"], ["hat", "bag"]),
         ("coat without a hat, scarf or bag", ["coat"], ["hat", "scarf", "bag"]),
+        ("No hat. Black & white coat!", ["black coat", "white coat"], ["hat"]),
         ("no hat, red coat", ["red coat"], ["hat"]),
         ("someone not wearing glasses but a cap", ["cap"], ["glasses"]),
         ("non-floral dress", ["dress"], ["floral dress"]),

@@ -1,9 +1,7 @@
 """Questions about all the garments of a snapshot at once."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +12,6 @@ from retrieval.search.vocabulary import Term
 from retrieval.storage.schema import COLOR_COLUMNS
 from retrieval.storage.snapshot import Snapshot
 from retrieval.tags import Tag
-from retrieval.taxonomy import OUTFIT_CLASSES
 
 NO_GARMENT = ""  # the class of the one row that a person without garments has
 _NOTICEABLE = 0.35  # a second colour names the garment too from this share on
@@ -54,18 +51,6 @@ class GarmentTable:
         counts = self._first_garments[people + 1] - first
         starts = np.cumsum(counts) - counts
         return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts
-
-    def counts(self) -> tuple[Counter[str], Counter[str], Counter[tuple[str, ...]]]:
-        """How many people wear each garment; garments have each main colour; wear each outfit."""
-        names, colors = (
-            [column.names[code] for code in column.codes]
-            for column in map(self._table.categories, ("name", COLOR_COLUMNS[0]))
-        )
-        outfits = (
-            tuple(name for name in OUTFIT_CLASSES if name in names[first:end])
-            for first, end in pairwise(self._first_garments)
-        )
-        return tuple(Counter(filter(None, n)) for n in (names, colors, outfits))  # type: ignore[return-value]
 
     def appearances(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The positions of one class, and their (N, 32) vectors, where there are no looks."""

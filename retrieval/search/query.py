@@ -11,7 +11,6 @@ from retrieval.errors import OutfitError
 from retrieval.parsing.outfit import Outfit
 from retrieval.photos.box import Box
 from retrieval.photos.reader import PhotoSource, Picture, is_photo
-from retrieval.search.options import MOST_PHOTOS, SearchOptions, listed  # noqa: F401
 from retrieval.search.results import Hit, Product
 
 

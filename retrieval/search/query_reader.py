@@ -18,7 +18,6 @@ from retrieval.search.query import Analysis, IndexedPhoto, IndexedProduct, Query
 from retrieval.search.query_embedding import QueryEmbedding
 from retrieval.search.results import Hit, Product
 from retrieval.search.view import LOOK_SPACE, PEOPLE_TEXT_SPACE, View
-from retrieval.search.vocabulary import UPGRADE
 from retrieval.storage.schema import PEOPLE
 
 _hub_space = cache(HubSpace)
@@ -152,7 +151,8 @@ class QueryReader:
         if 1 <= (number := self._number(photo)) <= people:
             return number - 1
         found = "one person was" if people == 1 else f"{people} people were"
-        remedy = "" if self.view.has_looks else f" Its weights find one person a photo. {UPGRADE}"
+        old = f" The weights of this index find one person a photo. {self.view.vocabulary.upgrade}"
+        remedy = "" if self.view.has_looks else old
         raise OutfitError(
             f"There is no person {number} in {name}: {found} found. "
             f"Choose from those, or mark someone with --box.{remedy}"

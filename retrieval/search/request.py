@@ -6,13 +6,12 @@ from numbers import Integral
 from typing import Any
 
 from retrieval.errors import OutfitError
-from retrieval.models.spaces import OUTFIT_SPACE
 from retrieval.search.filters import Filters
 from retrieval.search.options import MOST_HITS, SearchOptions, Verb, given_options
 from retrieval.search.query_embedding import in_outfit
 from retrieval.search.sentences import Sentence, read_sentence
 from retrieval.search.view import LOOK_SPACE, TEXT_SPACES, View
-from retrieval.search.vocabulary import UPGRADE, Term
+from retrieval.search.vocabulary import Term
 
 _ADD_SIGLIP = "For free text, add SigLIP with: outfit index --also siglip"
 
@@ -43,14 +42,12 @@ def read_request(
     given, notes = given_options(options, verb, photos), list[str]()
     if not isinstance(k, Integral) or not 1 <= k <= MOST_HITS - given.get("offset", 0):
         raise OutfitError(f"Ask for between 1 and {MOST_HITS:,} hits, the offset included.")
-    wearing, without, add, drop = (
+    wearing, without, outfit, add, drop = (
         tuple(view.vocabulary.term(words, notes) for words in given.pop(name, ()))
-        for name in ("wearing", "without", "add", "drop")
+        for name in ("wearing", "without", "outfit", "add", "drop")
     )
-    if outfit := [view.vocabulary.garment(words, notes) for words in given.pop("outfit", ())]:
-        others = (n for n in view.vocabulary.garments if in_outfit(n) and n not in outfit)
-        wearing += tuple(Term((name,)) for name in outfit)
-        without += tuple(Term((name,)) for name in others)
+    if outfit:
+        wearing, without = wearing + outfit, without + _all_but(outfit, view)
     if "garment" in given:
         given["garment"] = view.vocabulary.garment(given["garment"], notes)
     filters = Filters(wearing + add, without + drop, given.pop("where", ()))
@@ -78,6 +75,13 @@ def interpret(view: View, text: str) -> SearchOptions:
     return {"text": text}
 
 
+def _all_but(outfit: tuple[Term, ...], view: View) -> tuple[Term, ...]:
+    named = {term.garment for term in outfit}
+    if None in named:
+        raise OutfitError("--outfit takes garments. Give a colour or tag alone by using --with.")
+    return tuple(Term((n,)) for n in view.vocabulary.garments if in_outfit(n) and n not in named)
+
+
 def _space(view: View, verb: Verb, given: dict[str, Any], photos: int) -> str | None:
     """Takes `match` and `space` out of `given`. Both say what is compared."""
     match, space = given.pop("match", None), given.pop("space", "").lower() or None
@@ -88,44 +92,45 @@ def _space(view: View, verb: Verb, given: dict[str, Any], photos: int) -> str | 
         raise OutfitError("--space says how a photo or a text is compared. Give one of them too.")
     if "garment" in given and space not in (None, LOOK_SPACE):
         raise OutfitError("--garment compares looks. Leave out --match and --space.")
-    if (space == LOOK_SPACE or "min_likeness" in given) and not view.has_looks:
-        raise OutfitError(f"The weights of this index give no look vectors. {UPGRADE}")
+    if "min_likeness" in given:
+        view.stored_space(LOOK_SPACE)
     return space and view.stored_space(space)
 
 
 def _with_text(view: View, request: Request, text: str, photos: int) -> Request:
-    """SigLIP reads it, where there is SigLIP. Negation is always read with the vocabulary."""
-    sentence, siglip = read_sentence(text, view.vocabulary), _text_space(view)
-    filters, compared = request.filters, request.space or request.garment
-    if request.space in TEXT_SPACES:
-        siglip = request.space
-    elif compared and not photos:
-        raise OutfitError("Text is searched in the siglip space. Leave out --space.")
+    """SigLIP reads a text where the index has SigLIP, and the vocabulary reads it otherwise."""
+    sentence = read_sentence(text, view.vocabulary)
+    siglip = request.space or (None if request.garment else _text_space(view))
+    if request.space and request.space not in TEXT_SPACES:
+        if not photos:
+            raise OutfitError("Text is searched in the siglip space. Leave out --space.")
+        siglip = None
     # With a photo, known words are an edit, which is exact where SigLIP's blend is not.
-    edits = bool(photos and request.space not in TEXT_SPACES and (view.vocabulary.tags or compared))
-    by_words = not siglip or (edits and (compared or not (sentence.unknown or sentence.refusal)))
-    if by_words:
+    edits = bool(photos and view.vocabulary.tags and not request.space)
+    if not siglip or (edits and not (sentence.unknown or sentence.refusal)):
         _check_understood(view, sentence)
-    wanted, unwanted = tuple(sentence.wanted), tuple(sentence.unwanted)
-    request = replace(request, filters=replace(filters, without=filters.without + unwanted))
-    notes = sentence.notes if by_words or edits or unwanted else []
-    if by_words or edits:
-        garments = tuple(term for term in wanted if term.names_a_garment or not photos)
-        request = replace(
-            request,
-            filters=replace(request.filters, wearing=filters.wearing + garments),
-            add=request.add + garments,
-            drop=request.drop + unwanted,
-            restyled=tuple(term for term in wanted if term not in garments),
-        )
-    if not by_words and sentence.positive:
-        known = wanted if view.vocabulary.tags else ()
-        request = replace(request, space=siglip, text=sentence.positive, text_terms=known)
-        notes += [
-            f"'{word}' cannot be ruled out: it is no known word."
-            for word in sentence.unknown_negated
-        ]
-    return replace(request, notes=(*request.notes, *notes))
+        return _filtered(request, sentence, sentence.wanted, photos)
+    request = _filtered(request, sentence, sentence.wanted if edits else [], photos)
+    unused = (f"'{w}' cannot be ruled out: it is no known word." for w in sentence.unknown_negated)
+    request = replace(request, notes=(*request.notes, *unused))
+    if not sentence.positive:
+        return request
+    known = tuple(sentence.wanted) if view.vocabulary.tags else ()
+    return replace(request, space=siglip, text=sentence.positive, text_terms=known)
+
+
+def _filtered(request: Request, sentence: Sentence, wanted: list[Term], photos: int) -> Request:
+    """Hits must have what is wanted, and lack what the sentence rules out: SigLIP cannot negate."""
+    add = tuple(term for term in wanted if term.names_a_garment or not photos)
+    drop, filters = tuple(sentence.unwanted), request.filters
+    return replace(
+        request,
+        filters=replace(filters, wearing=filters.wearing + add, without=filters.without + drop),
+        add=request.add + add,
+        drop=request.drop + drop,
+        restyled=tuple(term for term in wanted if term not in add),
+        notes=(*request.notes, *(sentence.notes if wanted or drop else ())),
+    )
 
 
 def _text_space(view: View) -> str | None:
@@ -135,7 +140,7 @@ def _text_space(view: View) -> str | None:
 def _check_understood(view: View, sentence: Sentence) -> None:
     remedy = _ADD_SIGLIP
     if _text_space(view):
-        remedy = f"For free text, leave out --garment, --match and --space {OUTFIT_SPACE}."
+        remedy = "For free text, leave out --garment, --match and --space."
     if unknown := list(dict.fromkeys(sentence.unknown)):
         words = ", ".join(f"'{word:.40}'" for word in unknown[:20])
         hint = view.vocabulary.complaint(unknown[0]).rstrip(".")

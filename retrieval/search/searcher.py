@@ -26,6 +26,7 @@ from retrieval.search.request import Request, read_request
 from retrieval.search.results import Hits, SearchWarning, ShopResult, ShopResults
 from retrieval.search.strategy import Strategy
 from retrieval.search.view import View
+from retrieval.search.wording import in_python_terms
 from retrieval.tags import tag_word
 
 _TEXT_FITS = 0.04  # the cosine that SigLIP gives a text and a photo that shows it, at the least
@@ -75,7 +76,7 @@ class Searcher:
         self.view.snapshot.check_sizes()
         request = read_request(self.view, verb, options, photos, k)
         for note in request.notes:
-            warnings.warn(note, SearchWarning, stacklevel=5)
+            _warn(note)
         return request
 
     def _queries(
@@ -94,7 +95,7 @@ class Searcher:
             if isinstance(query, OutfitError):
                 refusal = refusal or query
                 if len(photos) > 1:
-                    warnings.warn(query.message, SearchWarning, stacklevel=5)
+                    _warn(query.message)
             usable |= isinstance(query, QueryEmbedding)
             yield query.message if isinstance(query, OutfitError) else query
         if refusal and not usable:
@@ -145,6 +146,10 @@ class Searcher:
         asked = edited(query, request.add, request.drop).names if query else ()
         hits = [view.described(match, selection, asked) for match in found[request.offset :]]
         return view.hits(hits, [*request.notes, *([] if query else _misfit(request, found))])
+
+
+def _warn(note: str) -> None:
+    warnings.warn(in_python_terms(note), SearchWarning, stacklevel=6)
 
 
 def _misfit(request: Request, found: list[Match]) -> list[str]:

@@ -8,13 +8,12 @@ from retrieval.tags import TYPE
 
 _NEGATIONS = {"without", "no", "not", "non", "except", "minus", "isn't", "neither", "instead"}
 _AFFIRMATIONS = {"with", "but", "wearing", "plus", "over", "under", "in"}
-_SEPARATORS = {"and", "or", "nor", ",", ";"}
+_SEPARATORS = {"and", "&", "or", "nor", ",", ";"}
 _FILLERS = set(
     "a an the in of any some this that these it it's is are same one pair like please me show "
     "find i want for looking made look outfit photo person someone something anything clothes "
     "color colour colored coloured print pattern patterned".split()
 )
-_LONGEST = 1000  # characters
 
 
 @dataclass
@@ -47,7 +46,7 @@ class _Clause:
 
 def read_sentence(text: str, vocabulary: Vocabulary) -> Sentence:
     """Words before a garment describe it. So do words after it, up to the next garment."""
-    sentence, clauses = Sentence(), _clauses(text[:_LONGEST], vocabulary)
+    sentence, clauses = Sentence(), _clauses(text, vocabulary)
     subject: Term | None = None  # the last garment asked for
     for number, clause in enumerate(clauses):
         sentence.unknown += clause.unknown

@@ -10,7 +10,7 @@ import numpy as np
 
 from retrieval.catalogue.lookup import Catalogue
 from retrieval.catalogue.selection import Selection
-from retrieval.errors import DamagedFileError, OutfitError, UnknownPhotoError  # noqa: F401
+from retrieval.errors import OutfitError
 from retrieval.files import printable
 from retrieval.models.spaces import checked_space
 from retrieval.parsing.colors import COLOR_NAMES
@@ -25,7 +25,7 @@ from retrieval.search.garment_table import GarmentTable
 from retrieval.search.ids import PhotoIds
 from retrieval.search.recent import Recent
 from retrieval.search.results import Choices, Hit, Hits, Product
-from retrieval.search.vocabulary import UPGRADE, Vocabulary
+from retrieval.search.vocabulary import Vocabulary
 from retrieval.storage.schema import COLOR_COLUMNS
 from retrieval.storage.snapshot import Snapshot
 from retrieval.storage.vectors import VectorSearch
@@ -60,7 +60,7 @@ class View:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         model = self.snapshot.manifest.model
-        return Vocabulary(model.labels, model.tags)
+        return Vocabulary(model.labels, model.tags, model.name)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -84,14 +84,6 @@ class View:
             model=self.snapshot.manifest.model.fingerprint,
         )
 
-    @property
-    def fields(self) -> list[str]:
-        return self.catalogue.names
-
-    @property
-    def suggested_conditions(self) -> list[str]:
-        return self.catalogue.suggested_conditions
-
     def allowed(self, filters: Filters) -> Allowed:
         def passing() -> Allowed:
             selection = self.catalogue.select(filters.where)
@@ -104,7 +96,8 @@ class View:
         if (space := name.lower()) in self.snapshot.spaces:
             return space
         if space == LOOK_SPACE:
-            raise OutfitError(f"The weights of this index give no look vectors. {UPGRADE}")
+            upgrade = self.vocabulary.upgrade
+            raise OutfitError(f"The weights of this index give no look vectors. {upgrade}")
         command = "--model best --reembed"
         if space != PEOPLE_TEXT_SPACE:
             command = f"--also {checked_space(name)}"
@@ -169,8 +162,9 @@ class View:
         )
 
     def product(self, product_id: str) -> Product:
-        product = self.catalogue.product(product_id)
-        return Product(**vars(product) | {"photos": self.hits(list(map(self.hit, product.photos)))})
+        found = self.catalogue.product(product_id)
+        photos = self.hits(list(map(self.hit, found.photos)))
+        return Product(found.id, found.title, found.price, found.fields, found.variants, photos)
 
     def other_photos_of_product(self, photo: int) -> frozenset[int]:
         products = self.catalogue.select().products

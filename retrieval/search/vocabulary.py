@@ -10,8 +10,6 @@ from retrieval.parsing.colors import COLOR_NAMES
 from retrieval.tags import TAGS, TYPE, Tag
 from retrieval.taxonomy import MERGED_INTO, NOT_WORN
 
-UPGRADE = "Upgrade the index with: outfit index --model fast --reembed"
-
 # Other names for a whole class, and then names for a part of one that no tag stands for.
 _SYNONYMS = {
     "dress": "frock", "pants": "trousers", "scarf": "scarves", "shoes": "footwear",
@@ -42,6 +40,7 @@ _REPHRASED = {
     "without sleeves": "sleeveless", "no sleeves": "sleeveless",
 }  # fmt: skip
 _LONGEST_PHRASE = 4  # words
+_LONGEST_TEXT = 2000  # characters
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,11 @@ class Phrase:
 class Vocabulary:
     """The words for one model's classes and tags. A class's own name wins over any other word."""
 
-    def __init__(self, labels: Sequence[str], tags: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, labels: Sequence[str], tags: Mapping[str, Sequence[str]], model: str = "fast"
+    ) -> None:
+        shipped = "best" if model == "best" else "fast"
+        self.upgrade = f"Upgrade the index with: outfit index --model {shipped} --reembed"
         self.garments = [name for name in labels[1:] if name not in NOT_WORN]
         self.tags = [tag for tag in TAGS.values() if tag.value in tags.get(tag.key, ())]
         self._phrases: dict[str, Phrase] = {}
@@ -129,7 +132,10 @@ class Vocabulary:
 
     def phrases(self, text: str) -> Iterator[Phrase]:
         """The text cut into the longest known phrases, and single other words."""
-        words = re.findall(r"[\w'\u2019]+|[,;]", text.casefold().replace("_", " "))
+        if len(text) > _LONGEST_TEXT:
+            raise OutfitError(f"A text has at most {_LONGEST_TEXT:,} characters. Shorten it.")
+        plain = re.sub(r"[.!?]\s+(?=\S)", ";", text.casefold()).replace("\u2019", "'")
+        words = re.findall(r"[^\W_]+(?:'\w+)?|[,;&]", plain)
         if whole := self._phrases.get(_squeezed(text)) or self._singular(_squeezed(text)):
             yield whole
             return
@@ -143,7 +149,7 @@ class Vocabulary:
     def complaint(self, word: str) -> str:
         """Why a word is refused, and what to do."""
         if any(_squeezed(word) in map(_squeezed, tag.words) for tag in TAGS.values()):
-            remedy = "Leave it out." if self.tags else UPGRADE
+            remedy = "Leave it out." if self.tags else self.upgrade
             return f"The weights of this index do not give the tag '{word}'. {remedy}"
         known = [phrase.text for phrase in self._phrases.values() if phrase.parts]
         near = difflib.get_close_matches(word[:80], known, 3, cutoff=0.3)
@@ -178,7 +184,9 @@ class Vocabulary:
         for word, name in (wider | MERGED_INTO).items():
             if name in self.garments and not known & {f"{word}s", f"{word}es"}:
                 note = f"'{word}' is searched as any {name}: this index does not tell them apart."
-                yield Phrase(word, (Term((name,)),), note if self.tags else f"{note} {UPGRADE}")
+                yield Phrase(
+                    word, (Term((name,)),), note if self.tags else f"{note} {self.upgrade}"
+                )
 
 
 def joined(parts: Sequence[Term]) -> Term:
