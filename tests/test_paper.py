@@ -1,16 +1,21 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 from retrieval import Collection, OutfitError
-from retrieval.models.config import ModelConfig
+from retrieval.evaluation.embeddings import embed_photos
+from retrieval.models.config import ModelConfig, model_folder
+from retrieval.progress import SILENT
 from retrieval.taxonomy import CLASSES
 from retrieval.training import trainer
 from retrieval.training.export import read_weights
+from retrieval.training.losses import Targets
 from retrieval.training.networks.backbones import build_backbone
+from retrieval.training.networks.parser import Prediction
 from retrieval.training.paper import stages
 from retrieval.training.recipe import Recipe
 
@@ -40,7 +45,7 @@ def model(dataset):
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stages, "tag_losses", interrupt)
+        patch.setattr(stages, "encoder_losses", interrupt)
         trainer.train(recipe, out, device="cpu", pretrained=False)
     done = {path: path.stat().st_mtime_ns for path in out.glob("stages/*/model.onnx")}
     trainer.train(recipe, out, device="cpu", pretrained=False)
@@ -68,12 +73,47 @@ def test_the_result_indexes_with_its_own_labels(model, wardrobe, tmp_path):
 
 
 def test_evaluate_scores_every_stage_with_and_without_gate_and_crf(model, dataset, outfit):
-    rows = json.loads(outfit("evaluate", dataset, "--model", model, "--json").stdout)["masks"]
+    figures = json.loads(outfit("evaluate", dataset, "--model", model, "--json").stdout)
+    rows, (alone, joint) = figures["masks"], figures["encoder_by_stage"]
+    assert (alone["stage"], joint["stage"]) == ("4-encoder", "model")
+    assert figures["encoder"].items() < joint.items()
     tested = [(row["stage"], row["gate"]) for row in rows if row["crf"]]
     gates = [False, False, False, True, True, False]
     assert tested == list(zip([*STAGES, "model", "model"], gates, strict=True))
     assert [row["split"] for row in rows] == ["test"] * 12 + ["train"]
     assert len({row["accuracy"] for row in rows}) > 8
+
+
+def test_the_last_stage_holds_up_the_encoders_outputs_where_the_pixel_loss_cannot():
+    """Halving every gate changes no pixel's probabilities."""
+    generator, tags = torch.Generator().manual_seed(0), torch.tensor([[1.0, 1, 0]])
+    scores = torch.randn(1, 3, 4, 4, generator=generator)
+    masks = torch.randint(2, (1, 8, 8), generator=generator)
+    last = stages.PaperMethod().stages(
+        Recipe(Path(), "paper"), ModelConfig.load(model_folder("fast")), 400
+    )[-1]
+
+    def losses(gates):
+        nothing = dict.fromkeys(Prediction._fields)
+        prediction = Prediction(
+            **nothing | {"scores": scores, "logits": gates.logit(), "gated": True}
+        )
+        return last.losses(prediction, Targets(masks, tags, None, None, None))
+
+    right, sunk = (losses(torch.tensor([[0.9, 0.8, 0.1]]) / by) for by in (1, 2))
+    assert sunk["mask"] == pytest.approx(right["mask"])
+    assert sum(sunk.values()) > sum(right.values()) + 1
+
+
+def test_the_hidden_layer_is_there_from_the_fourth_stage_on(model, wardrobe):
+    def hidden(folder):
+        return embed_photos(f"{folder}:encoder", sorted(wardrobe.iterdir()), SILENT).vectors
+
+    vectors = hidden(model)
+    assert (vectors.shape, vectors.min()) == ((10, 256), 0)
+    assert len(np.unique(vectors, axis=0)) == 10
+    with pytest.raises(OutfitError, match="has no outfit encoder"):
+        hidden(model / "stages" / STAGES[2])
 
 
 def test_vgg_gives_fc7_on_the_papers_grid_in_training_as_in_use(monkeypatch):

@@ -3,26 +3,14 @@
 import math
 from dataclasses import replace
 
-from torch import Tensor
-
 from retrieval.datasets import Example
 from retrieval.errors import OutfitError
 from retrieval.models.config import SIGLIP_BACKBONE, ModelConfig
-from retrieval.taxonomy import IGNORE
 from retrieval.training.augmentation.views import ViewMix
-from retrieval.training.losses import Targets, tag_losses, under_cells
 from retrieval.training.networks.backbones import Defaults
-from retrieval.training.networks.parser import Prediction
+from retrieval.training.paper.losses import encoder_losses, fine_tuning_losses, pixel_losses
 from retrieval.training.recipe import Recipe
 from retrieval.training.stages import Method, Stage
-
-
-def pixel_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
-    """Cross-entropy alone, which also reaches the encoder through the gate."""
-    masks = under_cells(targets.masks)
-    scored = masks != IGNORE
-    right = prediction.heat.gather(1, masks * scored)
-    return {"mask": -(right * scored).sum() / scored.sum().clamp(min=1)}
 
 
 class PaperMethod(Method):
@@ -30,8 +18,8 @@ class PaperMethod(Method):
     augments_masks = False
 
     def check(self, recipe: Recipe) -> None:
-        taught = recipe.start_from or recipe.teacher or recipe.detector or recipe.nothing
-        if taught or recipe.backbone == SIGLIP_BACKBONE:
+        uses_others = recipe.start_from or recipe.teacher or recipe.detector or recipe.nothing
+        if uses_others or recipe.backbone == SIGLIP_BACKBONE:
             raise OutfitError(
                 "The paper's recipe starts from a timm backbone, with no teacher. "
                 "Leave out --from, --teacher, --detector, --nothing and --backbone siglip."
@@ -60,6 +48,6 @@ class PaperMethod(Method):
             stage("1-fcn-32s", "fcn-32s", 0.3, 1),
             stage("2-fcn-16s", "fcn-16s", 0.25, 1),
             stage("3-fcn-8s", "fcn-8s", 0.2, 0.7),
-            replace(stage("4-encoder", None, 0.1, 0.5), losses=tag_losses, encoder_alone=True),
-            stage("5-joint", None, 0.15, 0.3),
+            replace(stage("4-encoder", None, 0.4, 1), losses=encoder_losses, encoder_alone=True),
+            replace(stage("5-joint", None, 0.15, 0.3), losses=fine_tuning_losses),
         ]
