@@ -60,7 +60,7 @@ def embedding_engine(photos: EmbedPhotos, texts: EmbedTexts | None = None) -> En
 class _Indexed:
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
-        self._stored = {hit.path: hit for hit in collection}
+        self._stored = {Path(hit.path): hit for hit in collection}
 
     def products(self, queries: Sequence[Path], k: int) -> list[list[Path]]:
         def of_upper_garment(query: Path) -> list[Hit]:
@@ -88,7 +88,7 @@ class _Indexed:
 
 def _paths(search: Callable[..., list[Hit]], *query: Path) -> list[Path]:
     try:
-        return [hit.path for hit in search(*query)]
+        return [Path(hit.path) for hit in search(*query)]
     except OutfitError:
         return []
 

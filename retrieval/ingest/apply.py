@@ -120,7 +120,7 @@ class Applier:
 
     def _embedded(self, job: EmbeddingJob, files: list[PhotoFile]) -> Results:
         if not files:
-            return (result for result in ())
+            return (result for result in list[Result]())
         if address := self._options.get("ray"):
             if address == "local" or is_loopback(address.rpartition(":")[0]):
                 # Read at import, on every system. Without it, Ray leaves loopback.

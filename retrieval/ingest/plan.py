@@ -144,7 +144,8 @@ class Planner:
         plan, scopes = self._plan, self._listing.scopes
         hashes = self._snapshot.hashes(absent) if arrivals else {}
         moved = {position for position, digest in hashes.items() if digest in arrivals}
-        by_folder, unplugged = defaultdict(list), defaultdict(list)
+        by_folder = defaultdict(list)
+        unplugged: dict[str, list[int]] = defaultdict(list)
         for position in absent:
             by_folder[os.path.dirname(self._paths[position])].append(position)
         named = set[int]()

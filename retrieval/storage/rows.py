@@ -115,7 +115,8 @@ def rows_of(records: Sequence[Record], spaces: Mapping[str, Space]) -> Rows:
 
 def copied_rows(snapshot: Snapshot, segment: int, offsets: np.ndarray) -> Rows:
     """These photos of one segment, in this order and as often as given, with all that they own."""
-    tables, positions, parent_rows = {}, {}, offsets
+    tables: dict[str, pa.Table] = {}
+    positions, parent_rows = {}, offsets
     for name, table in snapshot.tables.items():
         stored, numbers = table.read(segment), {}
         if column := PARENT_COLUMNS.get(name):

@@ -104,7 +104,7 @@ class Snapshot:
 
     def hashes(self, positions: Iterable[int]) -> dict[int, str]:
         """Each of these photos' SHA-256, without keeping the column in memory."""
-        found = {}
+        found: dict[int, str] = {}
         for segment, some in groupby(sorted(positions), lambda n: self.photos.locate(n)[0]):
             stored = self.photos.read(segment, ["sha256"])["sha256"].to_pylist()
             found |= {n: stored[n - self.photos.starts[segment]] for n in some}

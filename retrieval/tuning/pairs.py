@@ -31,8 +31,10 @@ class PooledGarment:
 
     @property
     def family(self) -> str | None:
-        name = self.garment and MERGED_INTO.get(self.garment.name, self.garment.name)
-        return name and _FAMILIES.get(name, name)
+        if self.garment is None:
+            return None
+        name = MERGED_INTO.get(self.garment.name, self.garment.name)
+        return _FAMILIES.get(name, name)
 
 
 Pair = tuple[PooledGarment, PooledGarment]  # the worn one first, if only one is

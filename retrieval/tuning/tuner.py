@@ -56,8 +56,8 @@ def tune(
     if len(held_out) >= _FEWEST_TO_CALIBRATE:
         heads = heads.configured(calibration=calibrate(*after))
     copy_model(parser, heads, out)
-    scores = (float(np.less(*nearest_distances(*looks)).mean()) for looks in (before, after))
-    return TuningReport(len(learned), sum(map(len, learned)), len(held_out), *scores, out=out)
+    shipped, tuned = (float(np.less(*nearest_distances(*two)).mean()) for two in (before, after))
+    return TuningReport(len(learned), sum(map(len, learned)), len(held_out), shipped, tuned, out)
 
 
 def _by_product(hits: Iterable[Hit], thumbnail: Thumbnail) -> dict[PhotoSource, str]:

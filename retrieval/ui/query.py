@@ -43,7 +43,9 @@ class Query:
     @classmethod
     def when_ready(cls, workspace: Workspace, address: Address) -> "Query":
         """`read`, for a page. Parsing a mood board takes time, and `best` may download SigLIP."""
-        outcome = workspace.slow_calls.outcome((cls, address), lambda: cls.read(workspace, address))
+        outcome = workspace.slow_calls.outcome(
+            ("query", address), lambda: cls.read(workspace, address)
+        )
         if outcome.error:
             raise OutfitError(outcome.error)
         if outcome.value is None:

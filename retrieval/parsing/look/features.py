@@ -128,7 +128,8 @@ def _neighbours(masks: np.ndarray) -> np.ndarray:
     total[:, :-1] += masks[:, 1:]
     total[:, :, 1:] += masks[:, :, :-1]
     total[:, :, :-1] += masks[:, :, 1:]
-    return total / 5
+    total /= 5
+    return total
 
 
 def _light(lab: np.ndarray, masks: np.ndarray, skin: np.ndarray, body: np.ndarray) -> np.ndarray:

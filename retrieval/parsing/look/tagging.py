@@ -43,7 +43,7 @@ class Tagger:
         )
 
     def color(self, probabilities: np.ndarray) -> str:
-        return self._outputs[self._colors[probabilities[self._colors].argmax()]][1]
+        return self._outputs[int(self._colors[probabilities[self._colors].argmax()])][1]
 
     def class_of_article(self, probabilities: np.ndarray, name: str) -> str:
         """The parsed class, unless its type rules that out, as of a watch taken for a bag."""

@@ -38,4 +38,4 @@ def _under_lights(lab: np.ndarray, outdoors: bool) -> np.ndarray:
     lightness = (lab[0] + 16) * gains ** (0.3 + shade) - 16
     tints = (lab[1:] + (lab[0] + 16) * _LIGHTS[:, 1:] * (0.05, 0.08)) * gains ** (2 * shade)
     names = [color_name(*color) for color in np.hstack([lightness, tints]).tolist()]
-    return np.array([names.count(name) for name in COLOR_NAMES]) / len(names)
+    return np.array([names.count(name) / len(names) for name in COLOR_NAMES])

@@ -64,8 +64,9 @@ class Masker:
         if example.empty:
             return np.zeros(size[::-1], np.uint8), False, [0]
         if example.read_mask:
-            mask = Image.fromarray(example.read_mask()).resize(size, Image.Resampling.NEAREST)
-            classes, names = np.where(np.equal(mask, IGNORE), 0, mask), set(labels[1:])
+            whole = Image.fromarray(example.read_mask())
+            mask = np.asarray(whole.resize(size, Image.Resampling.NEAREST))
+            classes, names = np.where(mask == IGNORE, 0, mask), set(labels[1:])
         else:
             outfit = self._parser.parse(picture)
             classes, names = outfit.mask(size), set(outfit.colors)

@@ -49,13 +49,12 @@ def _samples(parser: Parser, view: View) -> Iterator[tuple[Sample, Blocks]]:
     seen = parser.find_people(Picture(view.image, view.image.size, ""), most=1)[0]
     outfit = describe(seen, parser.labels)
     blocks, areas = garment_features(outfit, seen), view.mask.histogram()
-    truth = seen.heat.window.cut(view.mask, seen.classes.shape[::-1], Image.Resampling.NEAREST)
+    shown = seen.heat.window.cut(view.mask, seen.classes.shape[::-1], Image.Resampling.NEAREST)
+    truth = np.asarray(shown).ravel()
     numbers = [parser.labels.index(garment.name) for garment in outfit.garments]
-    cells = np.bincount(256 * seen.classes.ravel() + np.ravel(truth), minlength=256 * 256)
+    cells = np.bincount(256 * seen.classes.ravel() + truth, minlength=256 * 256)
     shared = cells.reshape(256, 256)[numbers]
-    unions = (
-        shared.sum(axis=1, keepdims=True) + np.bincount(np.ravel(truth), minlength=256) - shared
-    )
+    unions = shared.sum(axis=1, keepdims=True) + np.bincount(truth, minlength=256) - shared
     overlaps = shared / np.maximum(unions, 1)
     for number, item in view.items.items():
         if view.worn and (not numbers or overlaps[:, number].max() < _LEAST_OVERLAP):
