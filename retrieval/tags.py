@@ -86,7 +86,7 @@ _MATERIALS = {
     (*UPPER_GARMENTS, "scarf", "hat"): ("knit, knitted, knitwear", "fur, furry"),
 }
 # FashionAI's values say little without their key, so here only what follows a value is a word.
-_CUTS = {
+_CUTS: dict[str, dict[tuple[str, ...], tuple[str, ...]]] = {
     "sleeve_length": {
         UPPER_GARMENTS: (
             "sleeveless, sleeveless", "short, short-sleeved, short sleeves",

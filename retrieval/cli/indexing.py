@@ -1,7 +1,7 @@
 """`outfit index` and `outfit info`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,9 +9,6 @@ from retrieval.cli.console import TerminalProgress, plain, print_json, say
 from retrieval.cli.options import DEFAULT_INDEX, AsJson, IndexFolder, Tower
 from retrieval.errors import DamagedFileError
 from retrieval.progress import counted
-
-if TYPE_CHECKING:
-    pass
 
 
 def index(

@@ -7,8 +7,9 @@ from retrieval.tables import read_table
 
 
 def read_split(table: Path, split: str) -> list[dict[str, str]]:
-    columns = read_table(table).columns
-    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    read = read_table(table)
+    lines = zip(*map(read.cells, read.columns), strict=True)
+    rows = [dict(zip(read.columns, cells, strict=True)) for cells in lines]
     if not (rows := [row for row in rows if split in (row.get("split"), "all")]):
         raise OutfitError(f"{table} has no split called '{split}'. Choose val, test or all.")
     return rows

@@ -29,7 +29,7 @@ BYTE_LIMIT = 2_000_000_000
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, PIXEL_LIMIT)
 # Blocks this large go back to the system when freed. Smaller ones stay with each thread's heap.
-Image.core.set_block_size(64 << 20)
+Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
 # Editors write megabytes of history into one chunk. The limit on all text together stays.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below

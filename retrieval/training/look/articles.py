@@ -73,8 +73,8 @@ def _sunglasses(s: Sketch) -> None:
 def _belt(s: Sketch) -> None:
     strap = s.leather() if s.chance(0.85) else s.cloth("striped")
     height, depth, x = s.between(9, 17), s.between(2, 11), s.between(35, 65)
-    for arc, fill in (((0.5, 1), s.leather()), ((0, 0.5), strap)):
-        turns = 2 * np.pi * np.linspace(*arc, 20)
+    for start, fill in ((0.5, s.leather()), (0, strap)):
+        turns = 2 * np.pi * np.linspace(start, start + 0.5, 20)
         edge = np.stack([50 + 46 * np.cos(turns), 42 + depth * np.sin(turns)], axis=1)
         s.shape(np.vstack([edge, edge[::-1] + height * _DOWN]), fill, rounding=0)
     y, metal = 42 + depth + height / 2, s.metal()
@@ -175,7 +175,8 @@ def _dress_shoes(s: Sketch) -> None:
     leather = s.leather()
     s.shape([4, 56, 26, 62, 26, 70, 4, 66], (30, 26, 24), rounding=0)
     _laced_shoe(s, leather, (30, 26, 24), 3)
-    s.shape([66, 54, 78, 57, 88, 61], tuple(min(255, v + 70) for v in leather), width=2)  # a shine
+    red, green, blue = (min(255, level + 70) for level in leather)
+    s.shape([66, 54, 78, 57, 88, 61], (red, green, blue), width=2)  # a shine
 
 
 def _backpack(s: Sketch) -> None:

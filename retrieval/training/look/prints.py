@@ -110,7 +110,7 @@ def _graphic(pen: ImageDraw.ImageDraw, inks: list[Rgb], random: Random) -> None:
         word = "".join(random.choice(list(string.ascii_uppercase), random.integers(3, 9)))
         font = ImageFont.load_default(min(24, random.uniform(60, 100) / len(word)))
         place = centre + np.array([0, 16 * line - 14])
-        pen.text(tuple(place), word, inks[0], font, "mm", stroke_width=random.integers(2))
+        pen.text(tuple(place), word, inks[0], font, "mm", stroke_width=int(random.integers(2)))
 
 
 def _leopard(pen: ImageDraw.ImageDraw, _: list[Rgb], random: Random) -> None:
