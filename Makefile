@@ -26,7 +26,9 @@ lint: $(FULL)/installed
 bench: $(FULL)/installed
 	$(FULL)/bin/pip install --quiet --no-compile --editable ".[bench]"
 	$(FULL)/bin/python -m benchmarks.speed $(DATA) $(SCRATCH)
-	$(FULL)/bin/python -m benchmarks.scale $(SCRATCH)/many $(DATA)/fashionista/images $(SCRATCH)
+	$(FULL)/bin/python -m benchmarks.scale build $(SCRATCH)/many $(SCRATCH)/million
+	$(FULL)/bin/python -m benchmarks.scale search $(SCRATCH)/million $(DATA)/fashionista/images
+	$(FULL)/bin/python -m benchmarks.scale sync $(SCRATCH)/million
 
 format: $(FULL)/installed
 	$(FULL)/bin/ruff format .

@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.commands import row
 from retrieval.testing.servers import served
 
-SECONDS = 60
+SECONDS = 20
 CLIENTS = 16
 _CLICK_TO_HITS = """async (link) => {
   const root = link.getRootNode(), site = root.querySelector('.site');
@@ -42,7 +42,7 @@ def service(index: Path, queries: list[Path]) -> None:
                     answers.append((status, time.monotonic() - started))
             return answers
 
-        for route in ("/search", "/parse"):
+        for route in ("/search", "/shop", "/parse"):
             alone = np.median(ask(route, photos, time.monotonic() + 2), axis=0)[1]
             row(f"HTTP `{route}` by upload, one client", f"{1000 * alone:.0f} ms")
         deadline = time.monotonic() + SECONDS
@@ -53,7 +53,7 @@ def service(index: Path, queries: list[Path]) -> None:
             statuses, times = np.concatenate(list(answers)).T
     median, worst = 1000 * np.quantile(times, [0.5, 0.99])
     row(
-        f"HTTP `/search`, {CLIENTS} clients on the same cores for a minute",
+        f"HTTP `/search`, {CLIENTS} clients on the same cores for {SECONDS} s",
         f"{len(times) / SECONDS:.0f} queries/s, {(statuses != 200).sum()} errors; median "
         f"{median:.0f} ms, 99th percentile {worst:.0f} ms",
     )

@@ -82,6 +82,9 @@ class Speed:
         for title, words in {
             "search PHOTO": ["search", photo],
             'search --with "red coat"': ["search", "--with", "red coat"],
+            "search PHOTO --match look": ["search", photo, "--match", "look"],
+            "shop PHOTO": ["shop", photo],
+            "duplicates": ["duplicates"],
             "index": ["index"],
             "info": ["info"],
             "export": ["export", "--out", self.scratch / "rows.parquet"],
@@ -92,10 +95,11 @@ class Speed:
                 cells.append("{:.2f} s, {:.0f} MB".format(*np.median(runs, axis=0)))
             row(f"`outfit {title}`, 10 / 1,798 / 20,000 rows", " / ".join(cells))
         outfit("parse", photo, *out, "--crf")  # compiles
-        for options, count in (([], 300), (["--crf"], 60)):
-            seconds, peak = outfit("parse", *self.queries[:count], *out, *options)
-            title = " ".join(["outfit parse", *options])
-            row(f"`{title}`, {count} photos", f"{count / seconds:.1f} photos/s, {peak:.0f} MB")
+        for words, count in (("parse", 300), ("parse --crf", 40), ("cutout", 40)):
+            shutil.rmtree(out[1])
+            seconds, peak = outfit(*words.split(), *self.queries[:count], *out)
+            result = f"{count / seconds:.1f} photos/s, {peak:.0f} MB"
+            row(f"`outfit {words}`, {count} photos", result)
 
     def library(self) -> None:
         looks = [Collection.open(self.scratch / name) for name in ("ten", "ccp", "many")]
@@ -103,9 +107,12 @@ class Speed:
             "photo": {},
             'photo, wearing="pants"': {"wearing": "pants"},
             "photo, color_weight=1": {"color_weight": 1},
+            'photo, match="look"': {"match": "look"},
         }.items():
             times = [self.median(lambda q, c=c, o=options: c.search(q, **o)) for c in looks]
             row(f"`Collection.search({title})`, 10 / 1,798 / 20,000 rows", " / ".join(times))
+        times = [self.median(collection.shop) for collection in looks]
+        row("`Collection.shop(photo)`, 10 / 1,798 / 20,000 rows", " / ".join(times))
         parser = looks[0].parser()
         row(
             "`Parser.parse` / `segment`",

@@ -5,6 +5,7 @@ import re
 import shutil
 import zipfile
 from contextlib import ExitStack, suppress
+from itertools import cycle
 
 import httpx
 import numpy as np
@@ -275,7 +276,7 @@ def test_the_files_end_as_the_screen_showed_them_whatever_befalls_the_saves(
     tab = open_tab(viewport={"width": 960, "height": 600})
     tab.page.on("request", lambda request: request.post_data and sent.append(request.post_data))
     server.delay = lambda path: network.choice([0, 0, 0.1, 0.5 * (path == "/edits")])
-    server.loses_answer = lambda: network.random() < 0.2
+    server.loses_answer = cycle([True, False, False, False, False]).__next__
     # What each photo's screen has shown after each stroke, and what has been undone.
     done, undone = {name: [tab.screen()] for name in names}, {name: [] for name in names}
     name, steps = "a", ["stroke"] * 16 + ["undo", "move"] * 6 + ["redo", "resend", "restart"] * 3

@@ -13,6 +13,7 @@ from retrieval.attributes.files import read_submission, write_rows
 from retrieval.attributes.keys import VALUES
 from retrieval.attributes.model import Lengths, answer_questions, describe
 from retrieval.attributes.scoring import score, score_files
+from retrieval.parsing.colors import Color
 from retrieval.parsing.outfit import Attribute, Garment
 from retrieval.photos.reader import Picture
 from retrieval.progress import SILENT
@@ -55,7 +56,8 @@ def test_answers_replace_only_earlier_answers_to_the_same_questions(wardrobe, tm
 
 def test_lengths_that_cannot_be_measured_come_from_the_tags():
     picture = Picture.from_image(Image.new("RGB", (200, 200), "white"))
-    top = Garment("top", 1, 0.5, (), np.zeros(32), tags=(Attribute("sleeve_length", "short", 0.8),))
+    white, sleeves = Color("white", (100, 0, 0), 1), Attribute("sleeve_length", "short", 0.8)
+    top = Garment("top", 1, 0.5, (white,), np.zeros(32), tags=(sleeves,))
     outfit = replace(Parser().parse(picture), garments=(top,))
     assert describe(Lengths(), picture, outfit) == top.tags
 

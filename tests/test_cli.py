@@ -39,7 +39,7 @@ def test_index_search_info_and_export(outfit, photos, tmp_path):
     assert [hit["metadata"]["price"] for hit in cheap] == [70]
 
     info = json.loads(outfit("info", "--json").stdout)
-    assert (info["photos"], list(info["spaces"])) == (len(WARDROBE), ["outfit"])
+    assert (info["photos"], list(info["spaces"])) == (len(WARDROBE), ["outfit", "look"])
     assert "not a JPEG" in info["skipped"][0]["reason"]
     assert "not a JPEG" in outfit("info").stdout
     outfit("export", "--out", "looks.parquet")
@@ -84,7 +84,7 @@ def test_parse_writes_upright_palette_masks_and_keeps_names_apart(outfit, tmp_pa
     assert (np.asarray(mask) == figure.mask).mean() > 0.94
     assert (tmp_path / "out" / "labels.txt").read_text().split() == list(CLASSES)
     before = (tmp_path / "in" / "a.png").read_bytes()
-    assert "overwrite" in outfit("parse", "in/a.jpg", "--out", "in", status=1).stderr
+    assert "not overwritten" in outfit("parse", "in/a.jpg", "--out", "in", status=1).stderr
     assert (tmp_path / "in" / "a.png").read_bytes() == before
 
 

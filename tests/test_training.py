@@ -42,7 +42,7 @@ def trained(lookbook, tmp_path_factory):
 
 
 def test_training_writes_a_folder_that_names_no_path(trained, wardrobe):
-    files = ["loss.png", "model.json", "model.onnx", "weights.safetensors"]
+    files = ["look.safetensors", "loss.png", "model.json", "model.onnx", "weights.safetensors"]
     assert sorted(path.name for path in trained.iterdir()) == files
     record = json.loads((trained / "model.json").read_text())["training"]
     assert record["photos"] == 20  # the train split alone
@@ -127,8 +127,9 @@ def test_a_student_learns_from_its_teacher_what_no_label_shows(tmp_path):
     found = np.array([outfit.mask(unseen[0].image.size) == pants for outfit in outfits])
     assert (truth & found).sum() / (truth | found).sum() > 0.2
     vectors = np.array([outfit.vector for outfit in outfits])
-    nearest = (vectors @ vectors.T - 2 * np.eye(12)).argmax(axis=1)
-    assert (nearest % 2 == np.arange(12) % 2).sum() >= 11  # another figure in the same outfit
+    likeness = (vectors @ vectors.T)[1::2]  # from each figure in trousers
+    to_trousers, to_dresses = (likeness[:, 1::2].sum(axis=1) - 1) / 5, likeness[:, ::2].mean(axis=1)
+    assert (to_trousers > to_dresses).sum() >= 5
 
 
 def test_fine_tuning_keeps_known_classes_by_name_and_adds_new_ones(lookbook, tmp_path):

@@ -47,7 +47,7 @@ def test_it_searches_without_torch(installed, wardrobe):
     hits = json.loads(run(installed, "search", wardrobe / "red-coat.jpg", "--json"))
     assert Path(hits[0]["path"]).name == "red-coat.jpg"
     shipped = installed.glob("lib/*/site-packages/retrieval/weights/*/model.onnx")
-    assert {path.parent.name for path in shipped} == {"fast", "best"}
+    assert {path.parent.name for path in shipped} == {"fast", "best", "fast-0.1"}
 
 
 def test_it_serves(installed, wardrobe):

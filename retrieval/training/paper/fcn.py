@@ -56,7 +56,7 @@ class FcnEncoder(nn.Module):
         return logits[:, None], logits
 
     def presence(self, logits: Tensor, shares: Tensor) -> Tensor:
-        """Once trained through the pixel loss, this encoder no longer gives probabilities."""
+        """Its loss favours recall, so its outputs are not probabilities."""
         return presence_logits(shares)
 
 
