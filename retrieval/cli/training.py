@@ -33,6 +33,9 @@ def train(
     ] = None,
     backbone: Backbone = None,
     teacher: Annotated[str | None, Option(metavar="MODEL", help="Distil this model.")] = None,
+    distil_siglip: Annotated[
+        bool, Option("--distil-siglip", help="Also learn SigLIP's vectors of each view; for a GPU.")
+    ] = False,
     detector: Annotated[
         str | None,
         Option(metavar="MODEL", help="Learn to find people from facebook/detr-resnet-50."),
@@ -81,6 +84,7 @@ def train(
         backbone=backbone,
         size=sides(size),
         teacher=teacher,
+        distil_siglip=distil_siglip,
         detector=detector,
         nothing=tuple(folder.resolve() for folder in nothing or ()),
         start_from=start_from,

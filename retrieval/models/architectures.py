@@ -5,7 +5,7 @@ import numpy as np
 from retrieval.models.graph import GraphWriter
 
 _WIDTH, _HEADS, _LAYERS = 768, 12, 12
-_TAPPED_LAYERS = (5, 9, 12)  # edges and texture; garments; the encoder's own summary
+TAPPED_LAYERS = (5, 9, 12)  # edges and texture; garments; the encoder's own summary
 _VGG_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
 
@@ -34,7 +34,7 @@ def siglip_vision(graph: GraphWriter, *, int8: bool = False) -> None:
     tapped = []
     for layer in range(_LAYERS):
         x = blocks.layer(x, layer)
-        if layer + 1 in _TAPPED_LAYERS:
+        if layer + 1 in TAPPED_LAYERS:
             tapped.append(graph.op("LayerNormalization", x, np.ones(_WIDTH, np.float32)))
     graph.output("tokens", graph.op("Concat", *tapped, axis=-1))
     graph.output("vector", blocks.attention_pool(blocks.norm(x, "post_layernorm")))

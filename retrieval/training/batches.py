@@ -1,6 +1,7 @@
 """Batches of views. Which views make up a step follows from the seed and the step alone."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,14 +13,15 @@ import numpy as np
 import safetensors.numpy
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, default_collate
+from torch.utils.data import DataLoader, Dataset, default_collate, get_worker_info
 
 from retrieval.files import write_atomically
 from retrieval.models.backbones import ServedBackbone, served_backbone
-from retrieval.parallel import batched, map_in_order
+from retrieval.parallel import batched, map_in_order, usable_cores
 from retrieval.progress import Progress
 from retrieval.training.augmentation.views import View, Viewer
 from retrieval.training.losses import Targets
+from retrieval.training.networks.siglip import SiglipEncoder
 from retrieval.training.samples import SampleStore
 
 ViewSource = Callable[[int], View]  # the nth view of a fixed sequence
@@ -65,6 +67,7 @@ def plain_views(store: SampleStore, numbers: Sequence[int], viewer: Viewer) -> V
 class Batcher:
     """Turns views into a backbone's inputs. A slow backbone sees each view once: its outputs are
     kept in `work`. They come from the int8 graph that serves it, so the heads learn its rounding.
+    On CUDA it is not slow, and every training view is new.
     """
 
     backbone: str
@@ -80,14 +83,19 @@ class Batcher:
 
         For a slow backbone, those of the first `kept_epochs` are replayed, and are one epoch.
         """
-        if not self._served.slow:
+        if not self._served.slow or self.device.type == "cuda":
             return views, epoch
         kept = math.ceil(kept_epochs * epoch)
         cached, order = self._cached(views, kept, "views"), shuffled(np.ones(kept), seed)
         return lambda place: cached(order(place)), kept
 
-    def from_step(self, views: ViewSource, step: int) -> Iterator[Batch]:
-        return self._load(views, batched(count(step * self.size), self.size))
+    def from_step(
+        self, views: ViewSource, step: int, *, in_memory: bool = False
+    ) -> Iterator[Batch]:
+        """Threads cannot feed a GPU. Processes can, where a fork shares the photos `in_memory`."""
+        forks = in_memory and self.device.type == "cuda" and sys.platform == "linux"
+        places = batched(count(step * self.size), self.size)
+        return self._load(views, places, usable_cores() - 1 if forks else 0)
 
     def fixed(self, views: ViewSource, length: int, name: str) -> Callable[[], Iterator[Batch]]:
         """Each call of the result goes once through the first `length` views."""
@@ -98,12 +106,23 @@ class Batcher:
     def _served(self) -> ServedBackbone:
         return served_backbone(self.backbone)
 
-    def _load(self, views: ViewSource, places: Iterable[list[int]]) -> Iterator[Batch]:
+    @cached_property
+    def siglip(self) -> SiglipEncoder:
+        return SiglipEncoder(self.device)
+
+    def _load(
+        self, views: ViewSource, places: Iterable[list[int]], processes: int = 0
+    ) -> Iterator[Batch]:
         loader = DataLoader(
-            _Views(views), batch_sampler=places, collate_fn=_collate, generator=torch.Generator()
-        )
+            _Views(views), batch_sampler=places, collate_fn=_collate, generator=torch.Generator(),
+            num_workers=processes, multiprocessing_context="fork" if processes else None,
+            pin_memory=self.device.type == "cuda",
+        )  # fmt: skip
         for arrays in loader:
             tensors = {name: value.to(self.device) for name, value in arrays.items()}
+            if self._served.slow and "tokens" not in tensors:
+                images = tensors["pixels"].permute(0, 3, 1, 2)
+                tensors["tokens"], tensors["summary"] = self.siglip(images)
             inputs = tuple(tensors.pop(name) for name in ("pixels", *self._served.shapes))
             yield Batch(inputs, Targets(**tensors))
 
@@ -124,8 +143,6 @@ class Batcher:
 
 
 class _Views(Dataset[View]):
-    """Made on threads: worker processes would each need their own copy of the decoded photos."""
-
     def __init__(self, views: ViewSource) -> None:
         self._views = views
 
@@ -133,7 +150,7 @@ class _Views(Dataset[View]):
         return self._views(place)
 
     def __getitems__(self, places: list[int]) -> list[View]:
-        return list(map_in_order(self._views, places))
+        return list(map_in_order(self._views, places, 1 if get_worker_info() else None))
 
 
 def _collate(views: list[View]) -> dict[str, Tensor]:

@@ -61,7 +61,7 @@ class TrainingData:
             later = _MIDDLE if small_until and number % 2 == 0 else _FULL
             return self._views[_SMALL if number < small_until else later](place)
 
-        return self._batcher.from_step(view, step)
+        return self._batcher.from_step(view, step, in_memory=self._store.in_memory)
 
     def class_frequencies(self) -> torch.Tensor:
         tags = [self._store.sample(number).tags for number in self._people[:300]]

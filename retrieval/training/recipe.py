@@ -17,6 +17,7 @@ class Recipe:
     backbone: str | None = None
     size: tuple[int, int] | None = None
     teacher: str | None = None
+    distil_siglip: bool = False  # on every view, which wants a GPU
     detector: str | None = None  # a DETR model, whose boxes train the person detector
     nothing: tuple[Path, ...] = ()  # folders of photos in which nothing is worn
     start_from: str | None = None

@@ -71,17 +71,19 @@ class SampleStore:
         self._numbers = {
             kind: [n for n, e in enumerate(examples) if kind_of(e) == kind] for kind in Kind
         }
-        self.sample = lru_cache(int(_MEMORY / (3 * height**2 + 60_000)))(self._load)
+        room = int(_MEMORY / (3 * height**2 + 60_000))
+        self.sample, self.in_memory = lru_cache(room)(self._load), len(examples) <= room
 
     def draw(self, kind: Kind, random: np.random.Generator) -> Sample | None:
         numbers = self._numbers[kind]
         return self.sample(numbers[random.integers(len(numbers))]) if numbers else None
 
     def label(self, progress: Progress) -> None:
-        """Run the teachers on every photo now, rather than in the first epoch."""
-        if self._teachers and (self._teachers.parser or self._teachers.people):
-            count = len(self.examples)
-            for _ in progress.track(map_in_order(self.sample, range(count)), "Labelling", count):
+        """Read every photo and run the teachers now, rather than in the first epoch."""
+        taught = self._teachers and (self._teachers.parser or self._teachers.people)
+        if taught or self.in_memory:
+            count, title = len(self.examples), "Labelling" if taught else "Reading"
+            for _ in progress.track(map_in_order(self.sample, range(count)), title, count):
                 pass
 
     def _load(self, number: int) -> Sample:

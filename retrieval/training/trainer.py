@@ -29,6 +29,7 @@ from retrieval.training.paper.stages import PaperMethod
 from retrieval.training.person_boxes import PersonLabeller
 from retrieval.training.recipe import PAPER, STANDARD, Recipe
 from retrieval.training.samples import Teachers
+from retrieval.training.siglip_distillation import SiglipDistillation
 from retrieval.training.stages import Method, Stage
 from retrieval.training.validation import validate
 from retrieval.training.workspace import PLOT_FILE, clear_workspace, open_workspace, public_record
@@ -79,11 +80,19 @@ def train(
             network.encoder.start_at(data.class_frequencies())
         if stage.encoder_alone:
             network.requires_grad_(False).encoder.requires_grad_(True)
+        if recipe.distil_siglip:  # a submodule, so that it is trained and checkpointed
+            channels = network.backbone.channels
+            distillation = SiglipDistillation(batcher.siglip, channels, config.labels)
+            network.distillation = distillation.to(target)
 
         def losses(batch: Batch) -> dict[str, torch.Tensor]:
             if stage.encoder_alone:
                 network.eval().encoder.train()
-            return stage.losses(network(*batch.inputs), batch.targets)
+            prediction = network(*batch.inputs)
+            found = stage.losses(prediction, batch.targets)
+            if recipe.distil_siglip:
+                found |= distillation(batch.inputs[0], prediction.levels, batch.targets.masks)
+            return found
 
         folder.mkdir(parents=True, exist_ok=True)
         checkpoint = work / f"{stage.name}.safetensors"
@@ -92,6 +101,8 @@ def train(
             stage.schedule, checkpoint, folder / PLOT_FILE, progress,
             lambda: validate(network, data.unseen(), outfits),
         )  # fmt: skip
+        if recipe.distil_siglip:
+            del network.distillation
         calibrate(network, data.plain, distilled="features" in history[-1])
         record = public_record(recipe) | {"stage": stage.name, "photos": len(examples)}
         record |= asdict(stage.schedule) | {"last": history[-1]}
@@ -134,6 +145,8 @@ def _configure(recipe: Recipe, method: Method, dataset: Dataset, name: str) -> M
         config = replace(earlier, **own, training={}, gated=True)  # type: ignore[arg-type]
     if recipe.detector and config.decoder != Method.decoder:
         raise OutfitError("The paper's networks have no person detector. Leave out --detector.")
+    if recipe.distil_siglip and not backbone_type(config.backbone).defaults.distilled:
+        raise OutfitError("This backbone is SigLIP itself. Leave out --distil-siglip.")
     size = backbone_type(config.backbone).input_size(recipe.size, config.input_size)
     return replace(config, input_size=size, detects=config.detects or bool(recipe.detector))
 

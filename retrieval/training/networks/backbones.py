@@ -162,8 +162,9 @@ class VggBackbone(TimmBackbone):
 
     def _maps(self, image: Tensor) -> list[Tensor]:
         # Where a CPU has bfloat16, it halves a step. Depthwise backbones only get slower by it.
-        halved = self.training and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        with torch.autocast("cpu", torch.bfloat16) if halved else nullcontext():
+        halves = image.is_cuda or (image.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16"))
+        halved = self.training and halves
+        with torch.autocast(image.device.type, torch.bfloat16) if halved else nullcontext():
             return [level.float() for level in self._pooled_and_fc7(image)]
 
     def _pooled_and_fc7(self, image: Tensor) -> list[Tensor]:

@@ -19,10 +19,11 @@ class PaperMethod(Method):
 
     def check(self, recipe: Recipe) -> None:
         uses_others = recipe.start_from or recipe.teacher or recipe.detector or recipe.nothing
-        if uses_others or recipe.backbone == SIGLIP_BACKBONE:
+        if uses_others or recipe.distil_siglip or recipe.backbone == SIGLIP_BACKBONE:
             raise OutfitError(
                 "The paper's recipe starts from a timm backbone, with no teacher. "
-                "Leave out --from, --teacher, --detector, --nothing and --backbone siglip."
+                "Leave out --from, --teacher, --distil-siglip, --detector, --nothing "
+                "and --backbone siglip."
             )
 
     def defaults(self, config: ModelConfig) -> Defaults:
