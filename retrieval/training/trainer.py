@@ -64,7 +64,8 @@ def train(
         if start:
             inherit(network, start)
         if pretrained:
-            network.backbone.freeze_early_layers(fine_tuning=bool(recipe.start_from))
+            fine_tuning = bool(recipe.start_from) and not recipe.distil_siglip
+            network.backbone.freeze_early_layers(fine_tuning=fine_tuning)
         return network.to(target).to(memory_format=torch.channels_last)
 
     build(config, earlier)  # a bad backbone is refused before anything is written
