@@ -1,11 +1,11 @@
 # The HTTP service. See docs/service.md.
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY retrieval retrieval
 RUN python -m venv /opt/outfit && /opt/outfit/bin/pip install --no-cache-dir ".[serve,buckets]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 COPY --from=build /opt/outfit /opt/outfit
 RUN useradd --create-home --uid 1000 outfit
 USER outfit

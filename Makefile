@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 # One environment with the base install only, and one with every extra.
 BASE := .venv-demo
 FULL := .venv

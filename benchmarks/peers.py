@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from retrieval.evaluation.timm_space import TimmSpace
 from retrieval.models.runtime import open_session
-from retrieval.parallel import batched, map_in_order
+from retrieval.parallel import map_in_order
 from retrieval.photos.reader import Picture, read_picture
 
 Embed = Callable[[list[Picture]], object]

@@ -7,6 +7,7 @@ python -m benchmarks.tags data fast --sheets sheets
 import argparse
 import random
 from collections import defaultdict
+from itertools import batched
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
@@ -14,7 +15,7 @@ from PIL import Image, ImageDraw, ImageOps
 from retrieval import Parser
 from retrieval.datasets import open_dataset
 from retrieval.datasets.shops import read_split
-from retrieval.parallel import batched, map_in_order
+from retrieval.parallel import map_in_order
 from retrieval.photos.box import Box
 from retrieval.photos.reader import read_picture
 from retrieval.tags import UPPER_GARMENTS, tag_word

@@ -48,7 +48,7 @@ class Collection:
         self._lock = threading.Lock()
 
     @classmethod
-    def open(cls, index: PathLike = "index", fields: Words | None = None) -> "Collection":
+    def open(cls, index: PathLike = "index", fields: Words | None = None) -> Collection:
         """With `fields`, no other of the table's fields can be seen, filtered or grouped by."""
         return cls(Path(index), fields)
 
@@ -59,7 +59,7 @@ class Collection:
         index: PathLike = "index",
         progress: Progress = SILENT,
         **options: Unpack[SyncOptions],
-    ) -> "Collection":
+    ) -> Collection:
         """Make the index, or bring it up to date, and open it."""
         update_index(index, photos, progress, **options)
         return cls.open(index)
@@ -115,7 +115,7 @@ class Collection:
         return export(self.view(), space, Path(out), level)
 
     @python_wording()
-    def tune(self, out: PathLike, progress: Progress = SILENT) -> "TuningReport":
+    def tune(self, out: PathLike, progress: Progress = SILENT) -> TuningReport:
         """Write a model whose look vectors are fitted to the photos that share a product."""
         from retrieval.tuning.tuner import tune
 
@@ -236,7 +236,7 @@ class Collection:
         return overview
 
     @property
-    def boards(self) -> "Boards":
+    def boards(self) -> Boards:
         from retrieval.boards.boards import Boards
 
         return Boards(self)

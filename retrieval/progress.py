@@ -4,9 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 def counted(count: int, noun: str) -> str:
@@ -46,7 +43,7 @@ class Progress:
     def note(self, message: str) -> None:
         """A line worth keeping, such as a skipped file."""
 
-    def track(
+    def track[Item](
         self, items: Iterable[Item], title: str, total: int, unit: str = "photos"
     ) -> Iterator[Item]:
         with self.task(title, total, unit) as task:

@@ -130,7 +130,7 @@ def any_letter_case(monkeypatch, tmp_path):
         for name in Path(path).relative_to(tmp_path).parts:
             try:
                 found /= next(n for n in real_listdir(found) if n.lower() == name.lower())
-            except (OSError, StopIteration):
+            except OSError, StopIteration:
                 found /= name
         return str(found)
 

@@ -6,18 +6,15 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from retrieval.attributes.keys import FILE_SUFFIX, VALUES
 from retrieval.errors import OutfitError
 from retrieval.files import write_output
 from retrieval.tables import read_lines
 
-Third = TypeVar("Third")
-
 
 @dataclass(frozen=True)
-class Row(Generic[Third]):
+class Row[Third]:
     line: int
     image: str
     key: str
@@ -66,7 +63,7 @@ def write_rows(
     write_output(path, text.getvalue().encode(), subject)
 
 
-def photo_of(row: Row[Third], table: Path, root: Path | None = None) -> Path:
+def photo_of[Third](row: Row[Third], table: Path, root: Path | None = None) -> Path:
     """Images are named from the part's folder, which is one above the table's."""
     name = row.question[0]
     for folder in [root] if root else [table.absolute().parents[1], table.parent]:
@@ -81,7 +78,7 @@ def _key_in(cell: str) -> str | None:
     return key if (key := cell.lower().removesuffix(FILE_SUFFIX)) in VALUES else None
 
 
-def _read(path: Path, read_third: Callable[[list[str], int], Third]) -> list[Row[Third]]:
+def _read[Third](path: Path, read_third: Callable[[list[str], int], Third]) -> list[Row[Third]]:
     # Semicolons also join probabilities, so the right separator is the one that shows the key.
     _, lines = read_lines(path, lambda cells: len(cells) > 1 and bool(_key_in(cells[1].strip())))
     rows: dict[tuple[str, str], Row[Third]] = {}

@@ -27,7 +27,7 @@ _SAME_PERSON = 0.2  # the distance between two boxes' edges, in shares of the ph
 class Boards(BoardStore):
     """Iterate for every board, or index by a board's name."""
 
-    def __init__(self, collection: "Collection") -> None:
+    def __init__(self, collection: Collection) -> None:
         super().__init__(collection.folder)
         self._collection = collection
 

@@ -68,7 +68,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Combination:
     word: str  # all, any or not_
-    parts: tuple["Expression", ...]
+    parts: tuple[Expression, ...]
 
 
 Expression = Comparison | Combination
@@ -113,7 +113,7 @@ def parse(text: str) -> Expression:
 
 
 @cache
-def _parser() -> "Lark":
+def _parser() -> Lark:
     from lark import Lark
     from lark.lexer import PatternRE, TerminalDef
 

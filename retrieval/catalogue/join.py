@@ -83,7 +83,7 @@ def with_key(
     return replace(given, product=product, listing=listing)
 
 
-def relink(store: "Store", given: GivenTable | None, progress: Progress) -> JoinReport | None:
+def relink(store: Store, given: GivenTable | None, progress: Progress) -> JoinReport | None:
     """Store a new table, or join the stored one to photos that have changed."""
     snapshot, earlier = store.snapshot(), store.manifest.catalogue
     listing = given.listing if given else None

@@ -55,7 +55,7 @@ class _Candidate:
             return 2
         return 1 if _ID_COLUMN.search(simplified(self.column)) else 0
 
-    def disagreements(self, other: "_Candidate") -> int:
+    def disagreements(self, other: _Candidate) -> int:
         return sum(other.rows.get(photo, row) != row for photo, row in self.rows.items())
 
 

@@ -34,7 +34,7 @@ class Listing:
         for photos in (*dict.fromkeys(self.photos), *self.style_photos.values()):
             yield from photos
 
-    def regrouped(self, product: str) -> "Listing":
+    def regrouped(self, product: str) -> Listing:
         """With another column as the product."""
         cells = spelt_alike(self.table.cells(product))
         styles = [cell or style for cell, style in zip(cells, self.styles, strict=True)]

@@ -116,7 +116,7 @@ class Catalogue:
             return None
         from retrieval.catalogue.conditions import evaluate, read_conditions
 
-        def test(comparison: "Comparison") -> Any:
+        def test(comparison: Comparison) -> Any:
             field = self._shown.field(comparison.field)
             passing = field.test(comparison.sign, [value.text for value in comparison.values])
             return passing.take(self._shown.cells_of_links(field.name))

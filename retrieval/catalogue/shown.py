@@ -46,14 +46,14 @@ class ShownFields:
         self._title = columns.first_named(self.of_table, columns.TITLE)
         self._price = columns.first_named(self.of_table, columns.PRICE)
 
-    def fields(self) -> dict[str, "Field"]:
+    def fields(self) -> dict[str, Field]:
         if self.names:
             return self._fields
         if self._restricted:
             raise OutfitError("No fields are open to conditions or grouping. Leave them out.")
         raise OutfitError("The index has no fields. Add some: outfit index --metadata FILE")
 
-    def field(self, name: str) -> "Field":
+    def field(self, name: str) -> Field:
         from retrieval.catalogue.conditions import field_named
 
         return self.fields().get(name) or field_named(name, self.fields())
@@ -90,7 +90,7 @@ class ShownFields:
         return ("from " if len(set(prices)) > 1 else "") + amount.strip()
 
     @cached_property
-    def _fields(self) -> dict[str, "Field"]:
+    def _fields(self) -> dict[str, Field]:
         from retrieval.catalogue.field import Field  # Arrow's compute layer is slow to import
 
         return {

@@ -27,7 +27,7 @@ class Links:
     ranks: np.ndarray  # orders a variant's photos
 
     @classmethod
-    def none(cls, photos: int) -> "Links":
+    def none(cls, photos: int) -> Links:
         positions = np.arange(photos, dtype=np.int32)
         return cls(positions, np.full_like(positions, -1), np.zeros_like(positions))
 

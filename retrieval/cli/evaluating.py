@@ -110,11 +110,11 @@ def evaluate(
     _say_written(report)
 
 
-def _report(out: Path, command: str, topic: str) -> "Report":
+def _report(out: Path, command: str, topic: str) -> Report:
     from retrieval.evaluation.reports import Report
 
     return Report(out, command, "" if out == _LATEST[command] else topic)
 
 
-def _say_written(report: "Report") -> None:
+def _say_written(report: Report) -> None:
     say(f"Wrote {' and '.join(map(str, report.files))}.")

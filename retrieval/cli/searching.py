@@ -93,7 +93,7 @@ def duplicates(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> N
     say(f"{counted(len(groups), 'group')} of copies, with {spare}." if groups else "No copies.")
 
 
-def _opened(index: Path) -> "Collection":
+def _opened(index: Path) -> Collection:
     from retrieval import Collection, SearchWarning
 
     warnings.simplefilter("ignore", SearchWarning)  # the results' notes say the same
@@ -105,13 +105,13 @@ def _say_once(notes: Iterable[str]) -> None:
         say(note)
 
 
-def _print_sections(sections: Iterable[tuple[str, "Hits"]]) -> None:
+def _print_sections(sections: Iterable[tuple[str, Hits]]) -> None:
     for number, (title, hits) in enumerate(sections):
         print("\n" * bool(number) + plain(title), flush=True)
         _print_hits(hits)
 
 
-def _print_hits(hits: "Hits") -> None:
+def _print_hits(hits: Hits) -> None:
     """Columns that no hit fills are left out."""
     if not hits:
         return say("No photo matches. Try fewer filters.")
@@ -127,14 +127,14 @@ def _print_hits(hits: "Hits") -> None:
     print_table(list(filled), zip(*filled.values(), strict=True))
 
 
-def _shown_path(hit: "Hit") -> str:
+def _shown_path(hit: Hit) -> str:
     inside = isinstance(hit.path, Path) and hit.path.is_relative_to(Path.cwd())
     person = f" (person {hit.person})" if hit.person > 1 else ""
     copies = f" (+{len(hit.copies)} of the same)" if hit.copies else ""
     return f"{os.path.relpath(hit.path) if inside else hit.path}{person}{copies}"
 
 
-def _worn(hit: "Hit") -> str:
+def _worn(hit: Hit) -> str:
     if name := hit.garment:
         return f"{hit.colors[name]} {name}{_bracketed(hit.tags[name])}"
     return hit.description or "(none recognised)"
@@ -144,7 +144,7 @@ def _bracketed(tags: list[str]) -> str:
     return f" ({', '.join(tags)})" if tags else ""
 
 
-def _why(hit: "Hit") -> str:
+def _why(hit: Hit) -> str:
     parts = (
         {} if hit.garment else {"shared": hit.shared, "missing": hit.missing, "extra": hit.extra}
     )

@@ -58,7 +58,7 @@ class Dataset:
             )
         return examples
 
-    def relabelled(self, labels: tuple[str, ...]) -> "Dataset":
+    def relabelled(self, labels: tuple[str, ...]) -> Dataset:
         """The same photos under other labels. What maps to none of them is ignored."""
         if labels == self.labels:
             return self

@@ -181,7 +181,7 @@ def _draw_upper_half(pen: _Pen, random: np.random.Generator) -> None:
     shoulders = [(0, 0.2), (0.034, 0.16), (0.096, 0.172)]
     if "dress" in pen.wearing:
         hem = (random.uniform(0.115, 0.18), random.uniform(0.6, 0.9))
-        pen.arms("dress", random.choice([0.1, 0.35, 0.85]), 0.003)
+        pen.arms("dress", float(random.choice([0.1, 0.35, 0.85])), 0.003)
         pen.symmetric("dress", [*shoulders, (0.076, 0.38), (0.102, 0.5), hem])
     if "top" in pen.wearing:
         pen.arms("top", random.uniform(0.08, 0.4), 0.005)

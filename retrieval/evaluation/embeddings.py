@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from retrieval.errors import OutfitError
 from retrieval.evaluation.spaces import HIDDEN_LAYER, LazySpace, space_named
 from retrieval.files import cache_folder, replacing
 from retrieval.models.spaces import unit
-from retrieval.parallel import batched, map_in_order
+from retrieval.parallel import map_in_order
 from retrieval.photos.reader import read_picture
 from retrieval.progress import Progress
 from retrieval.taxonomy import OUTFIT_CLASSES
@@ -84,7 +85,7 @@ def _cached(
     if not path.exists():
         space = lazy.open()
 
-        def embed_batch(batch: list[StoredPhoto]) -> np.ndarray:
+        def embed_batch(batch: Sequence[StoredPhoto]) -> np.ndarray:
             return space.embed([read_picture(photo, space.short_side) for photo in batch])
 
         embed_batch([photos[0]])  # the first call is slow, and not typical

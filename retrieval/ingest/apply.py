@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import groupby
+from itertools import batched, groupby
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from retrieval.ingest.embedder import Embedder, EmbeddingJob, Result, Unchanged
 from retrieval.ingest.options import SyncOptions, SyncReport
 from retrieval.ingest.plan import Plan
 from retrieval.loopback import is_loopback
-from retrieval.parallel import batched
 from retrieval.photos.addresses import is_address
 from retrieval.photos.skipping import Skipped
 from retrieval.photos.thumbnails import StoredThumbnails, forget_thumbnails
@@ -30,7 +29,7 @@ from retrieval.storage.writer import Store
 COMMIT_SECONDS = 15
 _COMMIT_PHOTOS = 2_048
 
-Results = Generator[Result, None, None]
+Results = Generator[Result]
 
 
 class Applier:

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ import ray.data
 
 from retrieval.errors import OutfitError
 from retrieval.ingest.embedder import Embedder, EmbeddingJob, Result
-from retrieval.parallel import batched
 from retrieval.photos.addresses import is_address
 from retrieval.photos.walk import PhotoFile
 
@@ -46,9 +46,7 @@ class Worker:
         return {"item": results}
 
 
-def embed_on_ray(
-    job: EmbeddingJob, files: list[PhotoFile], address: str
-) -> Generator[Result, None, None]:
+def embed_on_ray(job: EmbeddingJob, files: list[PhotoFile], address: str) -> Generator[Result]:
     """A task whose worker dies is run again elsewhere, and yields its results once."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ours = not ray.is_initialized()

@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,7 @@ from PIL import Image
 
 from retrieval.attributes.model import describe, open_attribute_model
 from retrieval.models.spaces import OUTFIT_SPACE, HubSpace
-from retrieval.parallel import batched, map_in_order
+from retrieval.parallel import map_in_order
 from retrieval.parsing.outfit import APPEARANCE_DIMS, Garment, Outfit
 from retrieval.parsing.parser import Parser
 from retrieval.photos.addresses import is_address
@@ -72,9 +73,7 @@ class Embedder:
         # Decoded alike with and without a parse, so that a space added later has the same vectors.
         self._short_side = max([parser.short_side, *(s.short_side for s in self._spaces)])
 
-    def stream(
-        self, files: Sequence[PhotoFile], streams: int | None = None
-    ) -> Generator[Result, None, None]:
+    def stream(self, files: Sequence[PhotoFile], streams: int | None = None) -> Generator[Result]:
         """Each core takes whole batches, so one decodes while another infers."""
         with closing(self._arriving(files)) as arriving:
             batches = batched(arriving, _HUB_BATCH if self._spaces else 1)
@@ -93,13 +92,13 @@ class Embedder:
             results.append(or_skipped(file.path, partial(self._record, file, picture, own)))
         return results
 
-    def _arriving(self, files: Sequence[PhotoFile]) -> Generator[Arrival, None, None]:
+    def _arriving(self, files: Sequence[PhotoFile]) -> Generator[Arrival]:
         yield from (file for file in files if not is_address(file.path))
         if remote := [file for file in files if is_address(file.path)]:
             yield from self._downloader.stream(remote)
 
     @cached_property
-    def _downloader(self) -> "Downloader":
+    def _downloader(self) -> Downloader:
         from retrieval.photos.downloads import Downloader  # folders do without an HTTP client
 
         return Downloader(self._job.allow_private, self._job.connections)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from contextlib import suppress
+from itertools import batched
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,7 +10,6 @@ from msgspec.structs import replace
 from retrieval.errors import DamagedFileError
 from retrieval.ingest.models import copied_model, note_networks, spaces_of
 from retrieval.ingest.repair import drop_damaged
-from retrieval.parallel import batched
 from retrieval.parsing.parser import Parser
 from retrieval.photos.addresses import is_address
 from retrieval.progress import Progress

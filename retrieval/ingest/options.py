@@ -23,7 +23,7 @@ class SyncOptions(TypedDict, total=False):
     reembed: bool  # allow a model other than the index's, and trust no file's size and time
     also: str | Sequence[str]  # more spaces
     attributes: ModelChoice | None
-    metadata: "str | os.PathLike[str] | DataFrame | None"
+    metadata: str | os.PathLike[str] | DataFrame | None
     key: str | None
     product: str | None
     prune: bool  # drop the rows of folders that are missing or empty

@@ -34,7 +34,7 @@ class Places:
     folders: dict[str, SeenFolder] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, snapshot: Snapshot) -> "Places":
+    def load(cls, snapshot: Snapshot) -> Places:
         """Without the stored listing, the rows still tell which photos were named singly."""
         numbers = {source.number for source in snapshot.sources}
         if stored := snapshot.listing(snapshot.manifest.places):

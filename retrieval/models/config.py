@@ -50,7 +50,7 @@ class ModelConfig:
         write_atomically(folder / CONFIG_FILE, json.dumps(asdict(self), indent=1).encode() + b"\n")
 
     @classmethod
-    def load(cls, folder: Path) -> "ModelConfig":
+    def load(cls, folder: Path) -> ModelConfig:
         path = folder / CONFIG_FILE
         try:
             fields = json.loads(path.read_bytes())

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import TypeAlias
 
 import onnxruntime
 
@@ -11,7 +10,7 @@ from retrieval.errors import OutfitError
 onnxruntime.disable_telemetry_events()
 
 BATCH_AXIS = "photos"
-Session: TypeAlias = onnxruntime.InferenceSession
+type Session = onnxruntime.InferenceSession
 
 
 def open_session(
@@ -37,7 +36,7 @@ def open_session(
     if provider not in onnxruntime.get_available_providers():
         raise no_gpu
     source = graph if isinstance(graph, bytes) else os.fspath(graph)
-    session = Session(source, options, providers=[provider])
+    session = onnxruntime.InferenceSession(source, options, providers=[provider])
     if provider not in session.get_providers():  # ONNX Runtime falls back to the CPU silently
         raise no_gpu
     return session

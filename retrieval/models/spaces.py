@@ -51,7 +51,7 @@ class HubSpace:
         self.name, self._device = name, device
         self.network, self.dims = HUB_SPACES[name]
 
-    def load(self) -> "HubSpace":
+    def load(self) -> HubSpace:
         _ = self._session
         return self
 

@@ -69,5 +69,5 @@ def _is_cutout(path: Path) -> bool:
     try:
         with Image.open(path, formats=["PNG"]) as image:
             return CUTOUT_NOTE in image.info.items()
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return False

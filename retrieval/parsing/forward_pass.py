@@ -41,7 +41,7 @@ class ForwardPass:
     levels: tuple[np.ndarray, ...] = ()  # the backbone's (C, h, w) maps, from fine to coarse
     summary: np.ndarray | None = None  # (768,) SigLIP's vector of the window
     detection: Detection | None = None
-    detector: "ForwardPass | None" = None  # the person detector's last pass on the same person
+    detector: ForwardPass | None = None  # the person detector's last pass on the same person
     votes: np.ndarray | None = None  # (H / 8, W / 8, 5): each cell's person's box, and a score
     kinds: np.ndarray | None = None  # the probability of each `Kind`
     listed: np.ndarray | None = None  # (classes,) booleans: its garments, once they are named

@@ -24,7 +24,7 @@ class Heat:
         """(h, w) class numbers."""
         return np.asarray(self.classes[self.scores.argmax(axis=-1)])
 
-    def regated(self, gate: np.ndarray | float) -> "Heat":
+    def regated(self, gate: np.ndarray | float) -> Heat:
         """Under another gate; 0 is none."""
         scores = _normalised(self.scores + (gate - self.gate))
         return replace(self, scores=scores, gate=np.broadcast_to(gate, self.gate.shape))

@@ -1,7 +1,7 @@
 """Gaussian filtering in five dimensions, on the permutohedral lattice (Adams et al., 2010)."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -14,10 +14,8 @@ _NEGLIGIBLE = 1e-5  # most pixels believe in one class, and so have one value to
 _MIXERS = np.random.default_rng(0).integers(-(2**63), 2**63, _CORNERS, np.int64) | 1
 _STEPS = _MIXERS * _CORNERS - _MIXERS.sum()
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     options = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
     return cast(Function, numba.njit(function, **options))
 

@@ -37,5 +37,5 @@ def mask_notes(path: Path) -> dict[str, str]:
         with Image.open(path, formats=["PNG"]) as image:
             notes = image.info.items() if image.mode == "P" else ()
             return {str(key): text for key, text in notes if isinstance(text, str)}
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return {}

@@ -58,7 +58,7 @@ def agreeing(heat: Heat, parsed: ForwardPass, labels: tuple[str, ...]) -> Heat:
 def _evident(parsed: ForwardPass, labels: tuple[str, ...]) -> np.ndarray:
     cells = np.bincount(parsed.classes.ravel(), minlength=len(labels))
     # A garment that covers much of the body is there, even when its name is in doubt.
-    evidence = parsed.presence + np.minimum(cells / max(cells[1:].sum(), 150), 0.25)
+    evidence = parsed.presence + np.minimum(cells / max(int(cells[1:].sum()), 150), 0.25)
     large = cells > 0.3 * cells[1:].sum() if parsed.kind == Kind.PERSON else False
     sure = (evidence >= _LEAST_EVIDENCE) | large
     return np.asarray(_wearable(labels) & (cells >= _FEWEST_CELLS) & sure)

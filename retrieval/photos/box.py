@@ -35,7 +35,7 @@ class Box(NamedTuple):
         left, top = min(left, size[0] - 1), min(top, size[1] - 1)
         return left, top, max(right, left + 1), max(bottom, top + 1)
 
-    def within(self, outer: "Box") -> "Box":
+    def within(self, outer: Box) -> Box:
         """This box, measured inside `outer`, in the coordinates that `outer` is measured in."""
         return Box(
             outer.left + self.left * outer.width,
@@ -44,7 +44,7 @@ class Box(NamedTuple):
             outer.top + self.bottom * outer.height,
         )
 
-    def relative_to(self, outer: "Box") -> "Box":
+    def relative_to(self, outer: Box) -> Box:
         """The inverse of `within`."""
         return Box(
             (self.left - outer.left) / outer.width,
@@ -53,7 +53,7 @@ class Box(NamedTuple):
             (self.bottom - outer.top) / outer.height,
         )
 
-    def clipped(self) -> "Box":
+    def clipped(self) -> Box:
         return Box(*(min(1.0, max(0.0, float(edge))) for edge in self))
 
     def cut(

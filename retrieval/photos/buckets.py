@@ -59,7 +59,7 @@ class BucketClient:
             reason = f"it cannot be downloaded ({_brief(error)}); {_ADVICE}"
             raise UnreadablePhotoError(file.path, reason) from None
 
-    def _entries(self, bucket: str, prefix: str) -> Iterator["ObjectMeta"]:
+    def _entries(self, bucket: str, prefix: str) -> Iterator[ObjectMeta]:
         if suffix_of(prefix) in PHOTO_SUFFIXES:
             with suppress(FileNotFoundError):
                 yield self._store(bucket).head(prefix)
@@ -67,7 +67,7 @@ class BucketClient:
             yield from page
 
 
-def _open_store(bucket: str) -> "ObjectStore":
+def _open_store(bucket: str) -> ObjectStore:
     retries: Any = {"max_retries": RETRIES, "retry_timeout": timedelta(minutes=2)}
     # Whoever names an http:// endpoint, as for MinIO, means it.
     endpoints = (text for name, text in os.environ.items() if name.startswith("AWS_ENDPOINT"))
@@ -93,7 +93,7 @@ def _is_wanted(address: str, below: str, notes: WalkNotes) -> bool:
     return suffix_of(below) in PHOTO_SUFFIXES or not suffix_of(below)
 
 
-def _described(address: str, entry: "ObjectMeta") -> PhotoFile:
+def _described(address: str, entry: ObjectMeta) -> PhotoFile:
     seconds = int(entry["last_modified"].timestamp())  # a download gives no finer time
     return PhotoFile(address, entry["size"], seconds * 10**9, (entry["e_tag"] or "").strip('"'))
 

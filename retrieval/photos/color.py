@@ -60,7 +60,7 @@ def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform 
         srgb = ImageCms.createProfile("sRGB")
         # Without its one-pixel cache, a transform can be shared between threads.
         return ImageCms.buildTransform(embedded, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
-    except (OSError, ImageCms.PyCMSError):  # viewers ignore a damaged or mismatched profile too
+    except OSError, ImageCms.PyCMSError:  # viewers ignore a damaged or mismatched profile too
         return None
 
 

@@ -40,7 +40,7 @@ class Downloader:
             pool.shutdown(wait=False, cancel_futures=True)
 
     @cached_property
-    def _buckets(self) -> "BucketClient":
+    def _buckets(self) -> BucketClient:
         from retrieval.photos.buckets import BucketClient  # from an extra
 
         return BucketClient()

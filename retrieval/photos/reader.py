@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import IO, Any, BinaryIO, TypeAlias
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
@@ -35,7 +35,7 @@ PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # refused below
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
-_Reopenable: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
+type _Reopenable = str | os.PathLike[str] | bytes | Image.Image
 
 
 class PhotoTooLargeError(UnreadablePhotoError):
@@ -62,7 +62,7 @@ class Picture:
     )
 
     @classmethod
-    def from_image(cls, image: Image.Image) -> "Picture":
+    def from_image(cls, image: Image.Image) -> Picture:
         """Take an image that is already upright and in sRGB."""
         rgb = image.convert("RGB")
         return cls(rgb, rgb.size, hashlib.sha256(rgb.tobytes()).hexdigest())
@@ -81,7 +81,7 @@ class Picture:
         return image
 
 
-PhotoSource: TypeAlias = _Reopenable | IO[bytes] | np.ndarray | Picture
+type PhotoSource = _Reopenable | IO[bytes] | np.ndarray | Picture
 
 
 def is_photo(value: object) -> bool:

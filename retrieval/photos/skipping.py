@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from retrieval.errors import UnreadablePhotoError
 from retrieval.files import printable
 from retrieval.parallel import map_in_order
 from retrieval.progress import Progress
-
-Photo = TypeVar("Photo")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -26,14 +22,14 @@ class DeadLink(Skipped):
     """Its server says that the photo is gone."""
 
 
-def or_skipped(path: object, work: Callable[[], Result]) -> Result | Skipped:
+def or_skipped[Result](path: object, work: Callable[[], Result]) -> Result | Skipped:
     try:
         return work()
     except UnreadablePhotoError as error:
         return Skipped(str(path), error.reason)
 
 
-def map_readable(
+def map_readable[Photo, Result](
     work: Callable[[Photo], Result], paths: Collection[Photo], title: str, progress: Progress
 ) -> Iterator[Result]:
     """On every core, in order. An unreadable photo gets a note, or is an error if it is alone."""

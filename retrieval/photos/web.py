@@ -141,7 +141,7 @@ class WebClient:
         if not host.addresses or time.monotonic() - host.resolved_at > _RESOLVE_SECONDS:
             try:
                 host.addresses = checked_addresses(url.host, port, self._allow_private)
-            except (socket.gaierror, UnicodeError):
+            except socket.gaierror, UnicodeError:
                 raise _TemporaryError(f"the host {url.host} was not found") from None
             host.resolved_at = time.monotonic()
         headers = {"Host": url.netloc, "User-Agent": self._agent, "Accept": "image/*, */*;q=0.1"}

@@ -1,11 +1,9 @@
 """Copies: one photo resized or saved again, known by its perceptual hash."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import batched, product
 
 import numpy as np
-
-from retrieval.parallel import batched
 
 _LEVELS = 3  # of 255: saving or resizing a photo moves each cell of its hash by less
 _TINT_LEVELS = 4  # and moves a cell's three channels alike, where another trim colour does not

@@ -3,6 +3,7 @@
 This module imports no numerical library, so that `outfit --help` stays quick.
 """
 
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -184,16 +185,15 @@ def given_options(options: Mapping[str, Any], verb: Verb, photos: int = 0) -> di
 
 
 def check_names(options: Mapping[str, Any], known: type) -> None:
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(
-            f"Unknown option '{min(unknown)}'. The options are: {', '.join(known.__annotations__)}."
-        )
+    names = get_annotations(known, format=Format.FORWARDREF)  # some types are imported late
+    if unknown := options.keys() - names.keys():
+        raise TypeError(f"Unknown option '{min(unknown)}'. The options are: {', '.join(names)}.")
 
 
 def box_edges(box: Sequence[float] | str) -> tuple[float, ...]:
     try:
         edges = tuple(map(float, box.split(",") if isinstance(box, str) else box))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         edges = ()
     if len(edges) != 4 or not all(abs(edge) < 1e9 for edge in edges):
         raise OutfitError("--box takes four numbers: left,top,right,bottom, as in 120,40,480,900.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +45,8 @@ class Analysis:
         return self.people.index(self.outfit) + 1 if self.outfit in self.people else 1
 
 
-QueryPhoto: TypeAlias = PhotoSource | IndexedPhoto | IndexedProduct | Analysis | Hit | Product
-QueryPhotos: TypeAlias = QueryPhoto | Iterable[QueryPhoto] | None
+type QueryPhoto = PhotoSource | IndexedPhoto | IndexedProduct | Analysis | Hit | Product
+type QueryPhotos = QueryPhoto | Iterable[QueryPhoto] | None
 
 
 def query_photos(photos: Any) -> list[QueryPhoto]:

@@ -76,7 +76,7 @@ class Hits(list[Hit]):
 
         return gallery(self, self.notes, self._index)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """A row for each hit, with a column for each of its fields and of yours."""
         import pandas as pd
 
@@ -113,7 +113,7 @@ class ShopResults(list[ShopResult]):
         super().__init__(results)
         self.notes = list(dict.fromkeys(notes))
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """A row for each hit, after the query photo and the garment that it was found for."""
         frame = Hits(hit for result in self for hit in result.hits).to_pandas()
         frame.insert(0, "query_garment", [r.garment for r in self for _ in r.hits], True)

@@ -40,7 +40,7 @@ class View:
     """With `fields`, only those of the user's fields can be seen or asked about."""
 
     def __init__(
-        self, snapshot: Snapshot, earlier: "View | None" = None, fields: Sequence[str] | None = None
+        self, snapshot: Snapshot, earlier: View | None = None, fields: Sequence[str] | None = None
     ) -> None:
         self.snapshot, self._fields = snapshot, fields
         self.garments = GarmentTable(snapshot)

@@ -66,7 +66,7 @@ class Term:
         tags = sorted(self.tags, key=lambda tag: tag.key == TYPE)
         return " ".join([*self.colors[:1], *(tag.word for tag in tags), *self.garments[:1]])
 
-    def __and__(self, other: "Term") -> "Term":
+    def __and__(self, other: Term) -> Term:
         return Term(
             self.garments or other.garments,
             self.colors or other.colors,

@@ -35,7 +35,7 @@ class Photo(BaseModel):
     extra: list[str]
 
     @classmethod
-    def of(cls, hit: Hit) -> "Photo":
+    def of(cls, hit: Hit) -> Photo:
         return cls(**vars(hit), name=hit.name, thumbnail=f"/photos/{hit.id}/thumbnail")
 
 
@@ -48,7 +48,7 @@ class ShoppedGarment(BaseModel):
     hits: list[Photo]
 
     @classmethod
-    def of(cls, result: ShopResult) -> "ShoppedGarment":
+    def of(cls, result: ShopResult) -> ShoppedGarment:
         return cls.model_validate(vars(result) | {"hits": list(map(Photo.of, result.hits))})
 
 
@@ -61,7 +61,7 @@ class ProductPage(BaseModel):
     photos: list[Photo]
 
     @classmethod
-    def of(cls, product: Product) -> "ProductPage":
+    def of(cls, product: Product) -> ProductPage:
         return cls.model_validate(vars(product) | {"photos": list(map(Photo.of, product.photos))})
 
 
@@ -84,7 +84,7 @@ class Person(BaseModel):
     garments: list[ParsedGarment]
 
     @classmethod
-    def of(cls, outfit: Outfit) -> "Person":
+    def of(cls, outfit: Outfit) -> Person:
         garments = [
             ParsedGarment(
                 name=g.name, confidence=g.confidence, area=g.area, color=g.colors[0].name,
@@ -107,7 +107,7 @@ class Parse(BaseModel):
     mask: str = Field(description="A data address of a palette PNG, at most 1024 pixels long.")
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Parse":
+    def of(cls, analysis: Analysis) -> Parse:
         (width, height), labels = analysis.picture.size, analysis.outfit.labels
         scale = min(1, _MASK_SIDE / max(width, height))
         size = max(1, round(width * scale)), max(1, round(height * scale))

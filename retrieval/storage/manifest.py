@@ -141,7 +141,7 @@ class Manifest(_Entry, frozen=True):
     def file_names(self) -> set[str]:
         return {*(file.name for file in self.files()), *self.model_folders()}
 
-    def located(self, folder: Path) -> "Manifest":
+    def located(self, folder: Path) -> Manifest:
         """For the index as it lies now: a source that moved along with it is followed."""
         if (here := str(folder.resolve())) == self.home:
             return self
@@ -156,5 +156,5 @@ def _followed(source: Source, old_home: str, new_home: str) -> Source:
     try:
         beside = os.path.normpath(os.path.join(new_home, os.path.relpath(source.path, old_home)))
         return replace(source, path=beside) if Path(beside, name).stat().st_size == size else source
-    except (OSError, ValueError):  # not there, or on another drive
+    except OSError, ValueError:  # not there, or on another drive
         return source

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -24,8 +24,6 @@ NEXT_MANIFEST_FILE = "manifest.next.json"  # an unfinished move to another model
 
 _TOKEN = "[0-9a-f]{8}"
 _RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 1.0)
-
-Result = TypeVar("Result")
 
 
 def own_names(token: str) -> re.Pattern[str]:
@@ -45,7 +43,7 @@ def read_stamp(path: Path) -> bytes:
     """The manifest's bytes, which differ for every commit."""
     try:
         return _patiently(path.read_bytes)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise _damaged(path) if _backups(path.parent) else no_index(path.parent) from None
 
 
@@ -147,7 +145,7 @@ def _check_names(manifest: Manifest, path: Path) -> None:
             raise ForeignIndexError(path, f"has the folder {source.path!r}")
 
 
-def _patiently(action: Callable[[], Result]) -> Result:
+def _patiently[Result](action: Callable[[], Result]) -> Result:
     """Windows neither replaces a file that is being read, nor opens one that is being replaced."""
     for seconds in _RETRY_SECONDS:
         with suppress(PermissionError):

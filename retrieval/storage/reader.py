@@ -31,7 +31,7 @@ class Reader:
         self._footers: dict[str, pq.FileMetaData] = {}
         self._columns: dict[tuple[str, str, str], pa.Array] = {}
 
-    def following(self, manifest: Manifest, *, hold: bool) -> "Reader":
+    def following(self, manifest: Manifest, *, hold: bool) -> Reader:
         """A reader for a later commit. Files that it `hold`s open outlive their deletion."""
         later, names = Reader(self.folder), {file.name for file in manifest.files()}
         if hold:
@@ -146,7 +146,7 @@ def check_no_links(folder: Path, manifest: Manifest) -> None:
 def check_not_linked(path: Path) -> None:
     try:
         mode = path.lstat().st_mode
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         raise ForeignIndexError(path, "is a link or a device, where the index's own file belongs")

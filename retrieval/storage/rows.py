@@ -60,7 +60,7 @@ class Rows:
     tables: dict[str, pa.Table]
     vectors: dict[str, np.ndarray]  # (rows of the space's table, D); zeros where there is none
 
-    def changed(self, table: str, columns: Mapping[str, Any]) -> "Rows":
+    def changed(self, table: str, columns: Mapping[str, Any]) -> Rows:
         rows = self.tables[table]
         for name, values in columns.items():
             field = SCHEMAS[table].field(name)
@@ -68,7 +68,7 @@ class Rows:
             rows = rows.set_column(rows.column_names.index(name), field, column)
         return Rows(self.tables | {table: rows}, self.vectors)
 
-    def placed(self, files: Sequence[PhotoFile], places: Sequence[tuple[int, str]]) -> "Rows":
+    def placed(self, files: Sequence[PhotoFile], places: Sequence[tuple[int, str]]) -> Rows:
         """The same content for these files. A place is a source's number and the path in it."""
         paths, path_bytes = zip(*(stored_path(relative) for _, relative in places), strict=True)
         columns = {

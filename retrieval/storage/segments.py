@@ -1,7 +1,6 @@
 """Adding, dropping and merging rows. Each step writes new files and returns the next manifest."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +18,6 @@ SEGMENT_PHOTOS = 32_768
 VECTOR_FILE_BYTES = 64 << 20
 _GROUP_BYTES = 256 << 10  # of vectors in a row group, all of which is read for one of them
 _ALWAYS_MERGED = 1 / 32  # of a full file
-
-Piece = TypeVar("Piece")
 
 
 def with_rows(manifest: Manifest, rows: Rows, folder: IndexFolder) -> Manifest:
@@ -116,7 +113,7 @@ def _compacted_space(snapshot: Snapshot, name: str, folder: IndexFolder) -> Spac
     return replace(space, vectors=tuple(parts))
 
 
-def _runs(
+def _runs[Piece](
     pieces: Iterable[Piece],
     fullness: Callable[[Piece], float],
     kind: Callable[[Piece], object] = lambda _: None,

@@ -50,7 +50,7 @@ class Snapshot:
         self.tables = {t.name: t for t in (self.photos, self.people, self.garments, self.tags)}
 
     @classmethod
-    def open(cls, folder: Path, known: "Snapshot | None" = None) -> "Snapshot":
+    def open(cls, folder: Path, known: Snapshot | None = None) -> Snapshot:
         """The latest commit. `known` is returned if it is still that, or lends what it has read."""
         path = folder / MANIFEST_FILE
         stamp = read_stamp(path)

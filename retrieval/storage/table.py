@@ -36,7 +36,7 @@ class Table:
     """Rows are addressed by position, from 0 to `len`. A parent's children are adjacent."""
 
     def __init__(
-        self, name: str, reader: Reader, segments: list[Segment], parent: "Table | None" = None
+        self, name: str, reader: Reader, segments: list[Segment], parent: Table | None = None
     ) -> None:
         self.name, self._reader, self._parent = name, reader, parent
         self._parts = [segment.tables[name] for segment in segments]

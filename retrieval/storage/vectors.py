@@ -18,9 +18,7 @@ _KEPT_SELECTIONS = 16
 class VectorSearch:
     """The Faiss files, plus an exact search of the rows that came after them."""
 
-    def __init__(
-        self, snapshot: Snapshot, space: str, earlier: "VectorSearch | None" = None
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, space: str, earlier: VectorSearch | None = None) -> None:
         stored = snapshot.spaces[space]
         self._rows = snapshot.tables[stored.table].rows
         self._next_row = snapshot.manifest.next_rows.get(stored.table, 0)
@@ -80,7 +78,7 @@ class VectorSearch:
                 found[here] = index.index.reconstruct_batch(places[here])
         return found
 
-    def _search_inverted(self, query: np.ndarray, k: int, selection: "_Selection") -> Found:
+    def _search_inverted(self, query: np.ndarray, k: int, selection: _Selection) -> Found:
         """In the nearest lists that hold enough allowed rows; in all such, if that few pass."""
         if not (self._base and self._probes):
             return np.empty(0, np.float32), np.empty(0, np.int64)

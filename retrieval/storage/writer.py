@@ -37,7 +37,7 @@ _LOCK_FILE = "writer.lock"
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator["Store"]:
+def writing(folder: Path) -> Iterator[Store]:
     """Hold the folder's lock, which the system releases however the process ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,7 @@ def is_table(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() in _SUFFIXES and not os.path.isdir(path)
 
 
-def read_table(source: TableSource) -> "TextTable":
+def read_table(source: TableSource) -> TextTable:
     from retrieval.tables import columnar, delimited, records, workbooks
 
     if not isinstance(source, str | os.PathLike):

@@ -56,7 +56,7 @@ def read_frame(frame: Any) -> TextTable:
 def _series_as_arrow(series: Any) -> pa.ChunkedArray:
     try:
         return pa.chunked_array(pa.table({"cells": series}).column(0))
-    except (pa.ArrowException, OverflowError, UnicodeError):  # cells of several types
+    except pa.ArrowException, OverflowError, UnicodeError:  # cells of several types
         cells = zip(series, series.isna(), strict=True)
         return pa.chunked_array([["" if empty else as_text(cell) for cell, empty in cells]])
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, time
 from itertools import chain, islice, zip_longest
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -16,8 +15,6 @@ ROWS_JUDGED = 200
 _BATCH_CELLS = 100_000
 _BATCH_CHARACTERS = 2_000_000
 _DATA = re.compile(r"(?!(19|20)\d\d$)[-+]?[\d.,]*\d|.*\.(jpe?g|png|webp)|https?://.*", re.I)
-
-Row = TypeVar("Row")
 
 
 def gather(name: str, rows: Iterable[Sequence[str]]) -> list[pa.DictionaryArray]:
@@ -69,7 +66,7 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
-def split_header(
+def split_header[Row](
     rows: Iterator[Row], cells_of: Callable[[Row], Sequence[object]]
 ) -> tuple[list[str], Iterator[Row]]:
     """The header, and the rows under it. Those above it are titles."""

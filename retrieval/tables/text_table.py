@@ -46,7 +46,7 @@ class TextTable:
     def filled(self, name: str) -> np.ndarray:
         return np.asarray(codes_of(self.columns[name]) >= 0)
 
-    def take(self, rows: np.ndarray) -> "TextTable":
+    def take(self, rows: np.ndarray) -> TextTable:
         return replace(self, columns={n: taken(column, rows) for n, column in self.columns.items()})
 
 

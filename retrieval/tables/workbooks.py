@@ -34,7 +34,7 @@ def read_workbook(path: Path) -> TextTable:
                 if (sheet.visible, sheet.typ) == (SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet)
             ]
             return _longest_sheet(path, book, names)
-        except (OutfitError, KeyboardInterrupt, MemoryError):
+        except OutfitError, KeyboardInterrupt, MemoryError:
             raise
         except BaseException as error:  # each library has its own errors, and Rust its panics
             raise OutfitError(

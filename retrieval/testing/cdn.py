@@ -19,7 +19,7 @@ class Served(NamedTuple):
 class Exchange(BaseHTTPRequestHandler):
     """One request and its reply."""
 
-    server: "Cdn"
+    server: Cdn
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -87,7 +87,7 @@ class Cdn(ThreadingHTTPServer):
                 self._at_once -= 1
 
     @contextmanager
-    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["Cdn"]:
+    def running(self, tls: ssl.SSLContext | None = None) -> Iterator[Cdn]:
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -7,12 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
-def until(condition: Callable[[], Result], seconds: float = 60) -> Result:
+def until[Result](condition: Callable[[], Result], seconds: float = 60) -> Result:
     """The first true result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import batched, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate, get_worker_in
 
 from retrieval.files import write_atomically
 from retrieval.models.backbones import ServedBackbone, served_backbone
-from retrieval.parallel import batched, map_in_order, usable_cores
+from retrieval.parallel import map_in_order, usable_cores
 from retrieval.progress import Progress
 from retrieval.training.augmentation.views import View, Viewer
 from retrieval.training.losses import Targets
@@ -111,12 +111,12 @@ class Batcher:
         return SiglipEncoder(self.device)
 
     def _load(
-        self, views: ViewSource, places: Iterable[list[int]], processes: int = 0
+        self, views: ViewSource, places: Iterable[Sequence[int]], processes: int = 0
     ) -> Iterator[Batch]:
         loader = DataLoader(
-            _Views(views), batch_sampler=places, collate_fn=_collate, generator=torch.Generator(),
+            _Views(views), batch_sampler=map(list, places), collate_fn=_collate,
             num_workers=processes, multiprocessing_context="fork" if processes else None,
-            pin_memory=self.device.type == "cuda",
+            generator=torch.Generator(), pin_memory=self.device.type == "cuda",
         )  # fmt: skip
         for arrays in loader:
             tensors = {name: value.to(self.device) for name, value in arrays.items()}

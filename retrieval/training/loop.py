@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import safetensors.torch
 import torch
@@ -22,7 +21,6 @@ from retrieval.progress import Progress
 CHECKPOINT_SECONDS = 60
 WORK_PER_SAVE = 25  # in time; VGG16's checkpoint is 1.6 GB, and is saved less often
 
-Batch = TypeVar("Batch")
 History = list[dict[str, float]]
 
 
@@ -46,7 +44,7 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def fit(
+def fit[Batch](
     network: nn.Module,
     batches_from: Callable[[int], Iterator[Batch]],
     losses_of: Callable[[Batch], dict[str, Tensor]],

@@ -61,7 +61,8 @@ def calibrate(queries: np.ndarray, gallery: np.ndarray) -> Calibration:
     same = np.concatenate([own < other, np.zeros(len(own))])
     # Platt's smoothing, and two sure points, keep the curve finite and falling on a few rows.
     distances, same = np.append(distances, [0, 2]), np.append(same, [1, 0])
-    same = np.where(same, 1 - 1 / (same.sum() + 2), 1 / ((1 - same).sum() + 2))
+    matches = np.count_nonzero(same)
+    same = np.where(same, 1 - 1 / (matches + 2), 1 / (len(same) - matches + 2))
     inputs, weights = np.column_stack([distances, np.ones(len(same))]), np.zeros(2)
     for _ in range(25):  # Newton's method
         chances = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)

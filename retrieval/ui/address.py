@@ -16,7 +16,7 @@ class Address:
     pairs: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         parts = urlsplit(url)
         return cls(parts.path.rpartition("/")[2], tuple(parse_qsl(parts.query)))
 
@@ -37,7 +37,7 @@ class Address:
     def number(self, name: str) -> int:
         return ordinal(name, self.get(name, "1"))
 
-    def changed(self, /, **values: object) -> "Address":
+    def changed(self, /, **values: object) -> Address:
         """With these parameters replaced. A list gives several values, and an empty one none."""
         kept = [pair for pair in self.pairs if pair[0] not in (*values, *_FLEETING)]
         for name, value in values.items():
@@ -45,21 +45,21 @@ class Address:
             kept += [(name, str(one)) for one in several if one]
         return replace(self, pairs=tuple(kept))
 
-    def plus(self, name: str, *values: str) -> "Address":
+    def plus(self, name: str, *values: str) -> Address:
         return self.changed(**{name: list(dict.fromkeys([*self.all(name), *values]))})
 
-    def minus(self, name: str, value: str) -> "Address":
+    def minus(self, name: str, value: str) -> Address:
         return self.changed(**{name: [other for other in self.all(name) if other != value]})
 
-    def without(self, names: Iterable[str]) -> "Address":
+    def without(self, names: Iterable[str]) -> Address:
         return self.changed(**dict.fromkeys(names))
 
-    def only(self, names: Iterable[str], path: str) -> "Address":
+    def only(self, names: Iterable[str], path: str) -> Address:
         """Another page, with these of this one's parameters."""
         wanted = set(names)
         return Address(path, tuple(pair for pair in self.pairs if pair[0] in wanted))
 
-    def with_detail(self, key: str | None) -> "Address":
+    def with_detail(self, key: str | None) -> Address:
         return self.changed(page=self.get("page"), detail=key)
 
 

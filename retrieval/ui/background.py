@@ -6,18 +6,16 @@ from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from retrieval.errors import OutfitError
 from retrieval.progress import Meter, Progress, Task
-
-Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 2
 _KEPT_SECONDS = 8
 
 
-def _started(work: Callable[[], Result]) -> Future[Result]:
+def _started[Result](work: Callable[[], Result]) -> Future[Result]:
     """On a thread that does not keep the app from stopping, as a pool's would."""
     future: Future[Result] = Future()
 
@@ -32,7 +30,7 @@ def _started(work: Callable[[], Result]) -> Future[Result]:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Result]):
+class Outcome[Result]:
     """With neither a value nor an error, the call is still running."""
 
     value: Result | None = None
@@ -50,7 +48,7 @@ class SlowCalls:
         self._calls: dict[Hashable, tuple[Future[Any], float]] = {}  # and when last seen running
         self._lock = threading.Lock()
 
-    def outcome(
+    def outcome[Result](
         self, key: Hashable, call: Callable[[], Result], seconds: float | None = None
     ) -> Outcome[Result]:
         """A slow call's outcome is kept briefly, for the page that asks again."""

@@ -34,7 +34,7 @@ class Narrowing:
     fields: dict[str, list[Count]]
 
     @classmethod
-    def of(cls, collection: Collection, query: Query) -> "Narrowing":
+    def of(cls, collection: Collection, query: Query) -> Narrowing:
         address, opened = query.address, query.address.all("facet")
         try:
             filters = query.filters()

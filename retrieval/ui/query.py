@@ -41,7 +41,7 @@ class Query:
     notices: list[tuple[str, Address | None]] = field(default_factory=list)  # each with its way on
 
     @classmethod
-    def when_ready(cls, workspace: Workspace, address: Address) -> "Query":
+    def when_ready(cls, workspace: Workspace, address: Address) -> Query:
         """`read`, for a page. Parsing a mood board takes time, and `best` may download SigLIP."""
         outcome = workspace.slow_calls.outcome(
             ("query", address), lambda: cls.read(workspace, address)
@@ -53,7 +53,7 @@ class Query:
         return outcome.value
 
     @classmethod
-    def read(cls, workspace: Workspace, address: Address) -> "Query":
+    def read(cls, workspace: Workspace, address: Address) -> Query:
         """A photo that cannot be used is named in a notice, and the rest go on without it."""
         query, keys = cls(address), address.all("photo")
         for key in keys[:MOST_PHOTOS]:

@@ -29,7 +29,7 @@ class Person:
     tags: dict[str, list[str]]
 
     @classmethod
-    def of(cls, found: Hit | Outfit) -> "Person":
+    def of(cls, found: Hit | Outfit) -> Person:
         if isinstance(found, Hit):
             return cls(found.box, found.colors, found.tags)
         tags = {g.name: [tag_word(tag.key, tag.value) for tag in g.tags] for g in found.garments}

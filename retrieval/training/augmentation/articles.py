@@ -78,7 +78,7 @@ def on_ground(
         inside = grey[np.asarray(body) > 0]
         level = random.uniform(228, 250) if chance < 0.18 else random.uniform(12, 40)
         shading = (grey - inside.mean()) / (inside.std() + 8) * random.uniform(3, 10)
-        pixels = level + shading + random.normal(0, 1.5, 3)
+        pixels = (level + shading + random.normal(0, 1.5, 3)).astype(np.float32)
     # Shrunk a little, since a teacher's mask takes in some of the floor.
     shrink = int(random.choice([110, 150, 190]))
     alpha = body.filter(ImageFilter.BoxBlur(1.5)).point(lambda level: (level - shrink) * 5)

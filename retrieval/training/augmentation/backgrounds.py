@@ -64,4 +64,4 @@ def _blotches(size: Size, random: np.random.Generator) -> Image.Image:
     """A flat colour, a gradient, blotches or noise."""
     cells = random.choice([1, 1, 2, 5, 24, 160])
     blotches = Image.fromarray(random.integers(0, 256, (cells, cells, 3), np.uint8))
-    return blotches.resize(size, Image.Resampling(random.choice([0, 3])))
+    return blotches.resize(size, Image.Resampling(int(random.choice([0, 3]))))

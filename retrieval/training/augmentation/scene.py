@@ -53,11 +53,11 @@ class Scene:
     people: Image.Image
 
     @classmethod
-    def empty(cls, image: Image.Image) -> "Scene":
+    def empty(cls, image: Image.Image) -> Scene:
         return cls(image, Image.new("L", image.size), Image.new("L", image.size))
 
     @classmethod
-    def of(cls, sample: Sample, window: Box, backdrop: Image.Image) -> "Scene":
+    def of(cls, sample: Sample, window: Box, backdrop: Image.Image) -> Scene:
         """At the backdrop's size. The window may reach past the photo; the backdrop shows there."""
         inside, scene = window.clipped(), cls.empty(backdrop)
         left, top, right, bottom = inside.relative_to(window).whole_pixels(backdrop.size)
@@ -73,7 +73,7 @@ class Scene:
             scene.people.paste(IGNORE, (left, top, right, bottom))
         return scene
 
-    def changed(self, change: Callable[[Image.Image, Image.Resampling], Image.Image]) -> "Scene":
+    def changed(self, change: Callable[[Image.Image, Image.Resampling], Image.Image]) -> Scene:
         """After the same change of geometry to all three."""
         return Scene(
             change(self.image, BILINEAR), change(self.mask, NEAREST), change(self.people, NEAREST)

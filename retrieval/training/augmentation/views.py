@@ -91,7 +91,8 @@ class Viewer:
         """What the view shows, through which window of the sample, and the view."""
         mix, person = self._mix, sample.box
         shares = {way: getattr(mix, way) for way in ("part", "wide", "alone", "empty", "group")}
-        way = random.choice([*shares, "framed"], p=[*shares.values(), 1 - sum(shares.values())])
+        chances = [*shares.values(), 1 - sum(shares.values())]
+        way = str(random.choice([*shares, "framed"], p=chances))
         if not (person and sample.mask) and way != "wide":
             way = "framed"
         if way == "empty":

@@ -20,7 +20,7 @@ def dye(random: Random) -> Rgb:
     ])[0]  # fmt: skip
     hue = random.choice([random.random(), random.normal(0.61, 0.03), random.normal(0.03, 0.06)])
     red, green, blue = colorsys.hsv_to_rgb(
-        hue % 1, random.uniform(*saturation), random.uniform(*value)
+        float(hue) % 1, random.uniform(*saturation), random.uniform(*value)
     )
     return int(255 * red), int(255 * green), int(255 * blue)
 
@@ -80,7 +80,7 @@ def _blob(
 def _spots(pen: ImageDraw.ImageDraw, inks: list[Rgb], random: Random) -> None:
     step = _size(7, 28, random)
     radius = max(1, step * random.uniform(0.1, 0.3))
-    for place in _scattered(step, random.choice([0, 0, 0.1]), random):
+    for place in _scattered(step, float(random.choice([0, 0, 0.1])), random):
         pen.circle(tuple(place), radius, inks[0])
 
 
