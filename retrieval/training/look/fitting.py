@@ -67,7 +67,7 @@ def with_tags(
 ) -> LookHeads:
     weights = dict.fromkeys(samples.blocks, _INPUT_SCALE)
     inputs, semantic = reduction.apply(samples.blocks, weights), _semantic_targets(targets)
-    layers = fit_layers(inputs, semantic, list(targets.labels.values()), progress, epochs=10)
+    layers = fit_layers(inputs, semantic, list(targets.labels.values()), progress, epochs=6)
     hidden, hidden_offset = reduction.folded(layers.hidden, weights)
     outputs = tuple((key, value) for key in targets.labels for value in PROMPTS[key])
     thresholds = tuple(threshold(*output) for output in outputs)

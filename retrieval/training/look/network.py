@@ -29,7 +29,7 @@ def fit_layers(
     epochs: float = 20,
     dropout: float = 0.2,
     rate: float = 4e-3,
-    decay: float = 0.1,
+    decay: float = 0.5,
 ) -> Layers:
     """A row of zeros, in `semantic` or in a key's soft `labels`, teaches nothing."""
     torch.manual_seed(0)

@@ -2,7 +2,7 @@
 
 from retrieval.tags import PATTERN, TYPE
 
-_BY_KEY = {TYPE: 0.3, PATTERN: 0.35}
+_BY_KEY = {TYPE: 0.25, PATTERN: 0.2, "sleeve_length": 0.4}
 _USUAL = 0.55
 
 
