@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from retrieval import Parser
 from retrieval.datasets import open_dataset
-from retrieval.datasets.shops import read_split
+from retrieval.datasets.shops import read_pairs, read_split
 from retrieval.parallel import map_in_order
 from retrieval.photos.box import Box
 from retrieval.photos.reader import read_picture
@@ -112,11 +112,12 @@ def main() -> None:
     arguments = options.parse_args()
     parser = Parser(arguments.model)
     found = measure(parser, arguments.data, arguments.split)
-    if arguments.sheets:  # no model learns from Fashionista
-        street = [
-            example.photo for example in open_dataset(arguments.data / "fashionista").split("train")
-        ]
-        draw_sheets(found | tagged(parser, street), arguments.sheets)
+    if arguments.sheets:  # no shipped model learns from these
+        street = open_dataset(arguments.data / "fashionista").split("train")
+        worn, _ = read_pairs(arguments.data / "pairs", "val")
+        shop = sorted((arguments.data / "catalogue" / "images").iterdir())
+        others = [*(example.photo for example in street), *worn, *shop]
+        draw_sheets(found | tagged(parser, others), arguments.sheets)
 
 
 if __name__ == "__main__":

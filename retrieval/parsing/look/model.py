@@ -11,7 +11,7 @@ from retrieval.parsing.look.features import garment_features
 from retrieval.parsing.look.heads import LookConfig, LookHeads
 from retrieval.parsing.look.tagging import Tagger
 from retrieval.parsing.outfit import Garment, Outfit
-from retrieval.tags import TAGS
+from retrieval.tags import TAGS, UPPER_GARMENTS
 from retrieval.taxonomy import MERGED_INTO
 
 _SURE_WITHOUT_GARMENT = 0.6
@@ -61,8 +61,11 @@ class LookModel:
                 outfit, names = _renamed(outfit, name), [name]
         if outfit.worn:
             probabilities = np.array(list(map(tagger.within_class, probabilities, names)))
+        main = max(names, key=lambda name: name in UPPER_GARMENTS)
         garments = (
-            _recolored(replace(garment, tags=tagger.tags(row, name)), tagger.color(row))
+            _recolored(
+                replace(garment, tags=tagger.tags(row, name, main=name == main)), tagger.color(row)
+            )
             for garment, name, row in zip(outfit.garments, names, probabilities, strict=True)
         )
         return replace(outfit, garments=tuple(garments))

@@ -4,10 +4,11 @@ import numpy as np
 
 from retrieval.parsing.look.heads import COLOR, LookConfig
 from retrieval.parsing.outfit import Attribute
-from retrieval.tags import TAGS, TYPE
+from retrieval.tags import PATTERN, TAGS, TYPE
 from retrieval.taxonomy import CLASSES
 
 _SURE_OF_CLASS = 0.6
+_SURE_OF_PATTERN = 0.5  # except on the main garment: legs and slivers pass for stripes
 _OTHER_CLASS = 0.02  # so that a garment unlike all its class's types gets none
 
 
@@ -20,6 +21,7 @@ class Tagger:
     def __init__(self, config: LookConfig) -> None:
         self._outputs, self._thresholds = config.outputs, np.array(config.thresholds)
         keys = [key for key, _ in config.outputs]
+        self._stricter = np.maximum(self._thresholds, _SURE_OF_PATTERN * np.equal(keys, PATTERN))
         self._types = np.flatnonzero(np.equal(keys, TYPE))
         self._colors = np.flatnonzero(np.equal(keys, COLOR))
         self._homes = np.array([classes_of_type(config.outputs[n][1])[0] for n in self._types])
@@ -32,9 +34,12 @@ class Tagger:
         chances = probabilities[self._types] * self._fitting.get(name, False)
         return np.append(chances / (chances.sum() + _OTHER_CLASS), probabilities[len(chances) :])
 
-    def tags(self, probabilities: np.ndarray, name: str) -> tuple[Attribute, ...]:
+    def tags(
+        self, probabilities: np.ndarray, name: str, *, main: bool = True
+    ) -> tuple[Attribute, ...]:
         """Each key's likeliest tag, if it is likely enough. Without a class, only a type."""
-        held = np.flatnonzero((probabilities >= self._thresholds) & self._carried.get(name, False))
+        thresholds = self._thresholds if main else self._stricter
+        held = np.flatnonzero((probabilities >= thresholds) & self._carried.get(name, False))
         rising = sorted(held, key=lambda number: probabilities[number])
         likeliest = {self._outputs[number][0]: number for number in rising}
         return tuple(
