@@ -15,6 +15,9 @@ from tests.syncing import hub_embedded, parsed  # noqa: F401
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps the test cluster on loopback
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for a busy core slow torch tenfold
+# The hub's client overflows on a timeout of months, which some package caches ask for.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 3600:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -23,7 +23,7 @@ from retrieval.training.recipe import Recipe
 
 def small(dataset):
     return Recipe(
-        dataset, backbone="mobilenetv3_small_050", size=(64, 96), epochs=8, batch=8, drawn=0
+        dataset, backbone="mobilenetv3_small_050", size=(64, 96), epochs=24, batch=8, drawn=0
     )
 
 

@@ -143,6 +143,8 @@ class Parser(Network):
         """One pass over `window`, with whatever lies outside `bounds` painted over."""
         pixels = self._pixels(picture, window, bounds)
         arrays = self.run_all(pixels)
+        if self.config.detects and _is_blank(pixels):  # else it is a white shirt on white
+            arrays["kinds"] = np.eye(len(Kind), dtype=np.float32)[Kind.NOTHING]
         parsed = ForwardPass(
             pixels,
             arrays["vector"],
@@ -213,6 +215,11 @@ class Parser(Network):
     def _heat(self, scores: np.ndarray, confidences: np.ndarray, window: Box) -> Heat:
         gate = np.log(np.maximum(confidences, 1e-12)) * self.config.gated
         return Heat(scores, np.arange(len(self.labels)), gate, window)
+
+
+def _is_blank(pixels: np.ndarray) -> bool:
+    sparse = pixels[::8, ::8].astype(np.int16)
+    return bool(np.abs(sparse - sparse[0, 0]).max() <= 2)
 
 
 def _painted_over(image: Image.Image, kept: Box) -> Image.Image:
