@@ -41,8 +41,12 @@ class GarmentTable:
     def confidence(self, term: Term) -> np.ndarray:
         """(people,) from 0, where nothing that the person wears fits the term, to 1."""
         positions, fits = self.matching(term)
-        scores = np.zeros(len(self._people), np.float32)
-        np.maximum.at(scores, self._table.parents[positions], fits)
+        scores, wearers = np.zeros(len(self._people), np.float32), self._table.parents[positions]
+        if term.tags:  # a photo of jeans comes before one of a top with a strip of jeans below
+            areas = self._table.column("area")
+            largest = areas[self._first_garments[wearers]]
+            fits = fits * np.sqrt((areas[positions] + 1e-6) / (largest + 1e-6))
+        np.maximum.at(scores, wearers, fits)
         return scores
 
     def of_people(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
