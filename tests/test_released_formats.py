@@ -84,6 +84,18 @@ def test_format_1_gives_the_first_releases_answers_without_being_written_to(firs
     assert contents(first) == before
 
 
+def test_format_2_gives_its_releases_answers_and_can_grow(tmp_path):
+    second = Path(shutil.copytree(FIXTURES / "index-format-2", tmp_path / "collection"))
+    before = contents(second)
+    assert_recorded_answers(second, "index-format-2")
+    assert contents(second) == before
+    looks = Collection.open(second / "index")
+    assert [item.garment for item in looks.boards["Autumn"].items] == ["coat"]
+    draw_figure(1, {"top": "white", "pants": "blue"}).image.save(second / "photos" / "new.jpg")
+    report = looks.add()
+    assert (report.photos, report.embedded, looks.info()["damaged"]) == (7, 1, [])
+
+
 def test_a_sync_migrates_it_without_embedding_and_it_can_grow(first):
     (faiss_file,) = (first / "index").glob("*.faiss")
     looks = Collection.open(first / "index")

@@ -159,3 +159,11 @@ def test_the_commands_print_tables_and_json(staged, me):
     assert len(json.loads(widened.stdout)) == 1
     assert widened.stderr == "'scarlet' is searched as any red.\n"
     assert json.loads(outfit("duplicates", "--json").stdout) == []
+
+
+def test_a_tag_comes_first_where_its_garment_is_the_largest(staged):
+    looks = staged.index(
+        strip=person(tee(area=0.4), jeans(area=0.05, sure=0.95)),
+        whole=person(jeans(area=0.4, sure=0.7), tee(area=0.05)),
+    )
+    assert names(looks.search(wearing="jeans")) == ["whole", "strip"]
