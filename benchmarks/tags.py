@@ -21,8 +21,8 @@ from retrieval.photos.reader import read_picture
 from retrieval.tags import UPPER_GARMENTS, tag_word
 
 ARTICLE_TYPES = {
-    "t-shirt": "Tshirts", "tank top": "Innerwear Vests", "button-up": "Shirts", "tunic": "Kurtas",
-    "pullover": "Sweaters", "jeans": "Jeans", "sweatpants": "Track Pants", "heels": "Heels",
+    "t-shirt": "Tshirts", "tank top": "Innerwear Vests", "button-up": "Shirts",
+    "pullover": "Sweaters", "jeans": "Jeans", "heels": "Heels",
     "sneakers": "Sports Shoes", "sandals": "Sandals", "flip flops": "Flip Flops",
     "dress shoes": "Formal Shoes", "backpack": "Backpacks", "handbag": "Handbags",
     "wallet": "Wallets", "cap": "Caps", "sunglasses": "Sunglasses", "watch": "Watches",
