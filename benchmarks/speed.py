@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import crf, interfaces, peers
+from benchmarks import interfaces, peers
 from benchmarks.commands import outfit, row
 from benchmarks.inputs import Inputs
 from retrieval import Collection
@@ -120,6 +120,8 @@ class Speed:
         )
 
     def crf(self) -> None:
+        from benchmarks import crf  # only this part needs the `bench` extra
+
         crf.compare(self.queries[:10])
 
     def servers(self) -> None:
