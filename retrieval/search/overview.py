@@ -69,9 +69,7 @@ class Overview:
             return {}
         for unit in "DMY":
             rounded = dates.astype(f"datetime64[{unit}]")
-            periods = np.arange(
-                rounded.min(), rounded.max() + np.timedelta64(1, np.datetime_data(rounded.dtype))
-            )
+            periods = np.append(np.arange(rounded.min(), rounded.max()), rounded.max())
             if len(periods) <= _MOST_PERIODS:
                 break
         else:  # such as with a camera whose clock was never set
