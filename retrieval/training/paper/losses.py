@@ -8,7 +8,7 @@ from retrieval.training.losses import Targets, under_cells
 from retrieval.training.networks.parser import Prediction
 
 _TAG_WEIGHT = 8  # against the pixel loss
-_PRESENT_WEIGHT = 3  # most classes are rare, and would otherwise never reach a confidence of 0.5
+_PRESENT_WEIGHT = 6  # most classes are rare, and would otherwise never reach a confidence of 0.5
 
 
 def pixel_losses(prediction: Prediction, targets: Targets) -> dict[str, Tensor]:
