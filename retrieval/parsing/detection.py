@@ -32,10 +32,13 @@ def prominence(boxes: np.ndarray) -> np.ndarray:
     return np.asarray(areas(boxes) * (1 - 0.5 * off_centre))
 
 
-def decode(votes: np.ndarray, window: Box, least_score: float) -> list[Detection]:
-    """Non-maximum suppression with box voting, on (h, w, 5) boxes and scores over `window`."""
-    rows = votes[votes[..., 4] > 0.7 * least_score]
-    rows[:, :4] = rows[:, :4].clip(0, 1)
+def likely_votes(votes: np.ndarray, least_score: float) -> np.ndarray:
+    """Of (h, w, 5) boxes and scores, the (N, 5) that have a say in a person of `least_score`."""
+    return np.asarray(votes[votes[..., 4] > 0.7 * least_score].clip(0, 1))
+
+
+def decode(rows: np.ndarray, window: Box, least_score: float) -> list[Detection]:
+    """Non-maximum suppression with box voting, on (N, 5) boxes and scores over `window`."""
     found = []
     while len(rows) and (best := rows[rows[:, 4].argmax()])[4] >= least_score:
         agreement = overlaps(rows, best)

@@ -9,6 +9,7 @@ from retrieval.parsing.detection import (
     box_around,
     cells_near,
     decode,
+    likely_votes,
     overlap,
     prominence,
     shared_area,
@@ -21,10 +22,14 @@ from retrieval.photos.reader import Picture
 MOST_PEOPLE = 16
 _MOST_PROPOSALS = 2 * MOST_PEOPLE
 _PROPOSED, _CONFIRMED = 0.3, 0.5  # scores, which estimate a box's IoU with the true one
+_FURTHER = 0.38  # a second person's score, less `_HIDDEN_COST` for lying within another's box
+_HIDDEN_COST = 0.25  # cells between two people vote for a box that spans both
 _WELL_FRAMED = 0.58  # the person's frame, as a share of the window just parsed
 _SMALL_ARTICLE = 0.35  # the same for an article, whose photo is expected to have a margin
 _LEAST_HEIGHT = 0.3  # of the photo; or else, against the tallest person,
 _LEAST_RELATIVE_HEIGHT = 0.55
+_LOOSELY = 0.8  # of that height, for a single cell's vote
+_SURER = 0.1  # by this much, a closer pass proposes the same person again
 _DETECTOR_WEIGHT = 0.5  # of its log odds for the kind, beside a large model's own
 _GRID = 96
 _MOST_SHARED = 0.4  # of a body, with those already found
@@ -38,6 +43,7 @@ class PersonFinder:
     def __init__(self, forward: Forward, picture: Picture, bounds: Box, aspect: float) -> None:
         self._forward, self._picture, self._bounds, self._aspect = forward, picture, bounds, aspect
         self._proposals: list[Detection] = []
+        self._seen: dict[ForwardPass, list[Detection]] = {}
         self._taken = np.zeros((_GRID, _GRID), bool)  # the bodies of those found so far
 
     def find(self, *, thorough: bool = False) -> list[ForwardPass]:
@@ -56,8 +62,7 @@ class PersonFinder:
                 self._propose(self._pass(half.within(bounds), bounds))
         found: dict[Detection, ForwardPass] = {}
         for proposal in self._proposals:  # it grows as passes show further people
-            known = any(_same_person(proposal.box, person.box) for person in found)
-            if known or not self._sizeable(proposal.box):
+            if not (self._sizeable(proposal.box) and _is_further(proposal, list(found))):
                 continue
             parsed = self._examine(proposal, first, list(found))
             if parsed and parsed.detection:
@@ -67,15 +72,27 @@ class PersonFinder:
 
     def _propose(self, parsed: ForwardPass) -> None:
         window = parsed.heat.window
-        for seen in _people_in(parsed):
-            whole = grown_where_cut(seen.box, window, self._bounds) == seen.box.clipped()
-            if whole and not any(_same_person(seen.box, other.box) for other in self._proposals):
+        for seen in self._people_in(parsed):
+            rivals = (other for other in self._proposals if other.score + _SURER > seen.score)
+            if any(_same_person(seen.box, other.box) for other in rivals):
+                continue
+            if grown_where_cut(seen.box, window, self._bounds) == seen.box.clipped():
                 self._proposals.append(seen)
         del self._proposals[_MOST_PROPOSALS:]
 
+    def _people_in(self, parsed: ForwardPass) -> list[Detection]:
+        """Leaving out the crowd in the distance, which would take most of the time."""
+        if parsed not in self._seen:
+            assert parsed.votes is not None
+            window, votes = parsed.heat.window, likely_votes(parsed.votes, _PROPOSED)
+            heights = (votes[:, 3] - votes[:, 1]) * window.height
+            tallest = heights[votes[:, 4].argmax()] if len(votes) else 0
+            near = heights >= _LOOSELY * _least_height(tallest)
+            self._seen[parsed] = decode(votes[near], window, _PROPOSED)
+        return self._seen[parsed]
+
     def _sizeable(self, person: Box) -> bool:
-        tallest = max(other.box.height for other in self._proposals)
-        return person.height >= min(_LEAST_HEIGHT, _LEAST_RELATIVE_HEIGHT * tallest)
+        return person.height >= _least_height(max(other.box.height for other in self._proposals))
 
     def _examine(
         self, person: Detection, parsed: ForwardPass, known: Sequence[Detection]
@@ -90,7 +107,7 @@ class PersonFinder:
             if settled and window.area > _WELL_FRAMED * parsed.heat.window.area:
                 break
             parsed = self._pass(window, bounds)
-            matches = [seen for seen in _people_in(parsed) if overlap(seen.box, person.box) > 0.25]
+            matches = [s for s in self._people_in(parsed) if overlap(s.box, person.box) > 0.25]
             if not matches or parsed.kind != Kind.PERSON:
                 return None
             expected = person.box
@@ -192,9 +209,17 @@ def with_mask_detection(parsed: ForwardPass, bounds: Box) -> ForwardPass:
     )
 
 
-def _people_in(parsed: ForwardPass) -> list[Detection]:
-    assert parsed.votes is not None
-    return decode(parsed.votes, parsed.heat.window, _PROPOSED)
+def _least_height(tallest: float) -> float:
+    return min(_LEAST_HEIGHT, _LEAST_RELATIVE_HEIGHT * tallest)
+
+
+def _is_further(proposal: Detection, known: Sequence[Detection]) -> bool:
+    """Whether it is worth a pass. A window of its own makes almost any box look like a person."""
+    box = proposal.box
+    if not known or any(_same_person(box, person.box) for person in known):
+        return not known
+    hidden = max(shared_area(box, person.box) for person in known) / (box.area + 1e-9)
+    return proposal.score - _HIDDEN_COST * hidden >= _FURTHER
 
 
 def _is_subject(person: Detection, parsed: ForwardPass) -> bool:
