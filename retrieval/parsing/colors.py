@@ -18,10 +18,14 @@ _TO_XYZ = np.array(  # sRGB under D65, each row divided by the white point's val
     [[0.43395, 0.37621, 0.18984], [0.21267, 0.71515, 0.07218], [0.01776, 0.10948, 0.87276]],
     np.float32,
 )
+_STEPS = 2**14  # of the table of CIELAB's cube root, which is read five times as fast as computed
+_MIDDLES = (np.arange(_STEPS + 1, dtype=np.float32) + 0.5) / _STEPS
+_CURVED = np.where(_MIDDLES > 0.008856, np.cbrt(_MIDDLES), _MIDDLES * 7.787 + 16 / 116)
 _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
 # Folds and shadows move lightness far more than hue, so lightness counts for less.
 SHADE_WEIGHTS = np.array([0.6, 1, 1], np.float32)
 _SAME_COLOR = 17.0
+_CELL_SIZES, _CELL_OFFSETS = np.array([[[20.01], [24], [24]], [[0], [4.5], [4.5]]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,10 @@ class Color:
 
 def srgb_to_lab(rgb: np.ndarray) -> np.ndarray:
     """(..., 3) uint8 to (..., 3) float32."""
-    xyz = _LINEAR[rgb] @ _TO_XYZ.T
-    curved = np.where(xyz > 0.008856, np.cbrt(xyz), xyz * np.float32(7.787) + np.float32(16 / 116))
-    return np.asarray(curved @ _TO_LAB.T - np.array([16, 0, 0], np.float32))
+    steps = (_STEPS * _TO_XYZ) @ _LINEAR.take(rgb).reshape(-1, 3).T
+    lab = _TO_LAB @ _CURVED.take(steps.astype(np.intp))  # by channel, so that numpy's loops are long
+    lab[0] -= 16
+    return np.asarray(lab.T.reshape(rgb.shape))
 
 
 def main_colors(
@@ -48,9 +53,10 @@ def main_colors(
     """
     if studio:  # where a mask spills over, or a handle leaves a hole, the white is the ground's
         weight = np.where(rgb.min(axis=1) >= GROUND_WHITE, 0.1 * weight, weight)
-    lab = srgb_to_lab(rgb)
-    shaded = lab * SHADE_WEIGHTS
-    cell = (lab / (20.01, 24, 24) + (0, 4.5, 4.5)).astype(np.intp).clip(0, 8) @ (81, 9, 1)
+    lab = srgb_to_lab(rgb).T
+    shaded = lab * SHADE_WEIGHTS[:, None]
+    lightness, a, b = (lab / _CELL_SIZES + _CELL_OFFSETS).clip(0, 8).astype(np.intp)
+    cell = 81 * lightness + 9 * a + b
     totals = np.maximum(np.bincount(owner, weight, owners), 1e-9)
     membership = (owner == np.arange(owners)[:, None]).astype(np.float32)
     found: list[list[Color]] = [[] for _ in range(owners)]
@@ -59,8 +65,7 @@ def main_colors(
         near = cell == counts.argmax(axis=1)[owner]
         for _ in range(2):
             centres, _ = _means(membership * (weight * near), shaded)
-            offsets = shaded - centres[owner]
-            near = np.einsum("pc,pc->p", offsets, offsets) < _SAME_COLOR**2
+            near = np.square(shaded - centres.T @ membership).sum(axis=0) < _SAME_COLOR**2
         centres, sizes = _means(membership * (weight * near), lab)
         for colors, centre, share in zip(found, centres.tolist(), sizes / totals, strict=True):
             if share >= 0.1 or (share > 0 and not colors):
@@ -77,7 +82,7 @@ def main_colors(
 
 def _means(weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = weights.sum(axis=1)
-    return weights @ values / np.maximum(sizes, 1e-9)[:, None], sizes
+    return weights @ values.T / np.maximum(sizes, 1e-9)[:, None], sizes
 
 
 def _as_outdoors(lightness: float, a: float, b: float) -> tuple[float, float, float]:

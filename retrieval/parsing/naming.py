@@ -40,8 +40,7 @@ def named(parsed: ForwardPass, labels: tuple[str, ...]) -> ForwardPass:
         mass = np.exp(parsed.heat.scores).sum(axis=(0, 1)) * parsed.presence
         listed[(mass * _wearable(labels)).argmax()] = True
     elif parsed.kind == Kind.PERSON:
-        heat = _inside(parsed.heat, parsed)
-        parsed = replace(parsed, heat=heat, classes=heat.likeliest())
+        parsed = _without_surroundings(parsed)
         listed = _without_second_names(parsed, _evident(parsed, labels), labels)
     parsed = replace(parsed, listed=listed)
     heat = _renamed(parsed.heat, parsed, labels)
@@ -100,6 +99,14 @@ def _renamed(heat: Heat, parsed: ForwardPass, labels: tuple[str, ...]) -> Heat:
             scores[..., rival] = np.logaddexp(scores[..., rival], scores[..., number])
             scores[..., number] = _IMPOSSIBLE
     return heat if scores is heat.scores else replace(heat, scores=scores)
+
+
+def _without_surroundings(parsed: ForwardPass) -> ForwardPass:
+    if parsed.detection is None:
+        return parsed
+    near, classes = cells_near(parsed.detection.box, parsed.heat), np.zeros_like(parsed.classes)
+    classes[near] = parsed.classes[near]
+    return replace(parsed, heat=_inside(parsed.heat, parsed), classes=classes)
 
 
 def _inside(heat: Heat, parsed: ForwardPass) -> Heat:

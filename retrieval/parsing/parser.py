@@ -133,11 +133,13 @@ class Parser(Network):
         self, picture: Picture, bounds: Box = WHOLE, most: int = MOST_PEOPLE
     ) -> list[ForwardPass]:
         """The last pass on each person inside `bounds`, the most prominent first. Never empty."""
-        found = (self._detector or self)._detect(picture, bounds, thorough=bool(self._detector))
         if self._detector:
+            found = self._detector._detect(picture, bounds, MOST_PEOPLE, thorough=True)
             closer = (self._after_detector(picture, first, bounds) for first in found)
             found = confirmed(closer, most)
-        return [named(parsed, self.labels) for parsed in found[:most]]
+        else:
+            found = self._detect(picture, bounds, most, thorough=False)
+        return [named(parsed, self.labels) for parsed in found]
 
     def forward(self, picture: Picture, window: Box = WHOLE, bounds: Box = WHOLE) -> ForwardPass:
         """One pass over `window`, with whatever lies outside `bounds` painted over."""
@@ -171,10 +173,12 @@ class Parser(Network):
     def _gives_siglip(self) -> bool:
         return self.config.format > 1 and "summary" in self.backbone.shapes
 
-    def _detect(self, picture: Picture, bounds: Box, *, thorough: bool) -> list[ForwardPass]:
+    def _detect(
+        self, picture: Picture, bounds: Box, most: int, *, thorough: bool
+    ) -> list[ForwardPass]:
         aspect = self.config.frame_aspect
         if self.config.detects:
-            return PersonFinder(self.forward, picture, bounds, aspect).find(thorough=thorough)
+            return PersonFinder(self.forward, picture, bounds, aspect).find(most, thorough=thorough)
         return [find_by_columns(self.forward, picture, bounds, aspect)]
 
     def _after_detector(self, picture: Picture, first: ForwardPass, bounds: Box) -> ForwardPass:

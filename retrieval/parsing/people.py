@@ -30,6 +30,7 @@ _LEAST_HEIGHT = 0.3  # of the photo; or else, against the tallest person,
 _LEAST_RELATIVE_HEIGHT = 0.55
 _LOOSELY = 0.8  # of that height, for a single cell's vote
 _SURER = 0.1  # by this much, a closer pass proposes the same person again
+_MOST_GROWTH = 1.5  # of a proposal's area, by its own passes
 _DETECTOR_WEIGHT = 0.5  # of its log odds for the kind, beside a large model's own
 _GRID = 96
 _MOST_SHARED = 0.4  # of a body, with those already found
@@ -46,7 +47,7 @@ class PersonFinder:
         self._seen: dict[ForwardPass, list[Detection]] = {}
         self._taken = np.zeros((_GRID, _GRID), bool)  # the bodies of those found so far
 
-    def find(self, *, thorough: bool = False) -> list[ForwardPass]:
+    def find(self, most: int = MOST_PEOPLE, *, thorough: bool = False) -> list[ForwardPass]:
         """Each one's last pass, the most prominent first; or one pass of an article, or of nothing.
 
         `thorough` spends more passes on a wide photo, for a model whose own pass costs far more.
@@ -64,11 +65,13 @@ class PersonFinder:
         for proposal in self._proposals:  # it grows as passes show further people
             if not (self._sizeable(proposal.box) and _is_further(proposal, list(found))):
                 continue
+            if sum(_rank(person) > _MOST_GROWTH * _size(proposal) for person in found) >= most:
+                continue
             parsed = self._examine(proposal, first, list(found))
             if parsed and parsed.detection:
                 found[parsed.detection] = parsed
-        people = sorted(found, key=lambda person: -prominence(np.array(person.box)) * person.score)
-        return [found[person] for person in people[:MOST_PEOPLE]] or [self._undetected(first)]
+        people = sorted(found, key=_rank, reverse=True)
+        return [found[person] for person in people[:most]] or [self._undetected(first)]
 
     def _propose(self, parsed: ForwardPass) -> None:
         window = parsed.heat.window
@@ -207,6 +210,14 @@ def with_mask_detection(parsed: ForwardPass, bounds: Box) -> ForwardPass:
     return replace(
         parsed, detection=Detection(box_around(shown).within(parsed.heat.window), bounds)
     )
+
+
+def _size(person: Detection) -> float:
+    return float(prominence(np.array(person.box)))
+
+
+def _rank(person: Detection) -> float:
+    return _size(person) * person.score
 
 
 def _least_height(tallest: float) -> float:

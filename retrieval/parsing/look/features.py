@@ -1,5 +1,8 @@
 """What one forward pass holds about each garment, as named blocks of numbers."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from retrieval.parsing.colors import srgb_to_lab
@@ -12,6 +15,8 @@ Blocks = dict[str, np.ndarray]  # each is (garments, values) float32
 
 _NARROW_LEVEL = 256  # channels; in wider, coarser levels the deviation adds nothing
 _FINE_BINS = (20, 21, 21)  # of lightness, a and b
+_CHROMAS = np.arange(-128, 128, 1 / 8) + 1 / 16
+_CHROMA_BINS = (10.5 + 4.2 * np.arcsinh(_CHROMAS / 12)).astype(np.intp).clip(0, 20)
 _SMOOTHING = [
     np.exp(-0.5 * ((np.linspace(0, coarse - 1, fine) - np.arange(coarse)[:, None]) / 0.5) ** 2)
     .astype(np.float32)
@@ -35,7 +40,6 @@ def garment_features(outfit: Outfit, seen: ForwardPass) -> Blocks:
 
     small = seen.detector or seen  # under SigLIP, the detector's levels give colour and texture
     regions = _regions(masks + 0.5 * skin, boxes)
-    finer = seen.pixels[step // 4 :: step // 2, step // 4 :: step // 2]
     blocks = {
         f"level{n}": _pooled(masks, seen, small, level) for n, level in enumerate(small.levels)
     }
@@ -48,7 +52,7 @@ def garment_features(outfit: Outfit, seen: ForwardPass) -> Blocks:
         blocks["neck"] = _means(regions[::6], seen, seen, tokens[768:1536])
         blocks["summary"] = shares[:, None] * summary  # it is mostly about the larger garments
     return blocks | {
-        "colors": _color_histograms(masks, finer),
+        "colors": _color_histograms(masks, seen.pixels),
         "light": _light(lab, masks, skin, body),
         "layout": _layout(masks, boxes, skin, body),
         "place": _place(masks, boxes, shares, body),
@@ -72,8 +76,10 @@ def _weights(
 ) -> np.ndarray:
     """(masks, cells) weights that sum to 1, on a level of `source`. Edge cells count for less."""
     part = WHOLE if source is seen else source.heat.window.relative_to(seen.heat.window)
-    weights = resampled(masks, level.shape[1:], part).reshape(len(masks), -1) ** 2 + 1e-9
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    weights = np.square(resampled(masks, level.shape[1:], part).reshape(len(masks), -1))
+    weights += 1e-9
+    weights /= weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights)
 
 
 def _means(
@@ -91,7 +97,7 @@ def _pooled(
     if len(level) > _NARROW_LEVEL:
         return np.asarray(means)
     variances = weights @ np.square(cells).T - np.square(means)
-    return np.hstack([means, np.sqrt(variances.clip(min=0))])
+    return np.hstack([means, np.sqrt(np.maximum(variances, 0))])
 
 
 def _regions(masks: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -107,18 +113,28 @@ def _regions(masks: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def _color_histograms(masks: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Smoothed and square-rooted, in CIELAB with finer steps near grey."""
-    inner = masks * _neighbours(masks) ** 3  # on an edge, a pixel may be the neighbour's
-    weights = inner.repeat(2, axis=1).repeat(2, axis=2).reshape(len(masks), -1)
-    owners, places = np.nonzero(weights)
-    lab = srgb_to_lab(pixels.reshape(-1, 3)[places])
-    lightness = (lab[:, 0] / 5.001).astype(np.intp)
-    a, b = (10.5 + 4.2 * np.arcsinh(lab[:, 1:] / 12)).astype(np.intp).clip(0, 20).T
+    places = np.flatnonzero(masks > 0)
+    # On an edge, a pixel may be the neighbour's.
+    weights = masks.take(places) * _neighbours(masks).take(places) ** 3
+    owners, cells = np.divmod(places, masks[0].size)
+    samples = _four_in_each_cell(*pixels.shape[:2], len(pixels) // masks.shape[1])
+    lab = srgb_to_lab(pixels.reshape(-1, 3).take(samples.take(cells, axis=1).ravel(), axis=0)).T
+    lightness = (lab[0] / 5.001).clip(0, 19).astype(np.intp)
+    a, b = _CHROMA_BINS.take((8 * (lab[1:] + 128)).astype(np.intp))
     shape = (len(masks), *_FINE_BINS)
-    bins = np.ravel_multi_index((owners, lightness, a, b), shape, mode="clip")
-    fine = np.bincount(bins, weights[owners, places], int(np.prod(shape))).astype(np.float32)
+    bins = ((np.tile(owners, 4) * shape[1] + lightness) * shape[2] + a) * shape[3] + b
+    fine = np.bincount(bins, np.tile(weights, 4), math.prod(shape)).astype(np.float32)
     by_chroma = _SMOOTHING[1] @ fine.reshape(shape) @ _SMOOTHING[2].T
     counts = (_SMOOTHING[0] @ by_chroma.reshape(*shape[:2], -1)).reshape(len(masks), -1)
     return np.asarray(np.sqrt(counts / (counts.sum(axis=1, keepdims=True) + 1e-9)))
+
+
+@lru_cache
+def _four_in_each_cell(height: int, width: int, step: int) -> np.ndarray:
+    """(4, cells) numbers of pixels."""
+    numbers = np.arange(height * width).reshape(height, width)
+    offsets = (step // 4, step // 4 + step // 2)
+    return np.stack([numbers[y::step, x::step].ravel() for y in offsets for x in offsets])
 
 
 def _neighbours(masks: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from retrieval.photos.box import Box
+from retrieval.photos.box import WHOLE, Box
 
 
 def coverage(start: np.ndarray, end: np.ndarray, parts: int, cells: int) -> np.ndarray:
@@ -20,9 +20,12 @@ def coverage(start: np.ndarray, end: np.ndarray, parts: int, cells: int) -> np.n
 
 def resampled(masks: np.ndarray, shape: tuple[int, ...], part: Box) -> np.ndarray:
     """The `part` of (..., h, w) masks, averaged onto a grid of `shape` (rows, columns)."""
+    if part == WHOLE and shape == masks.shape[-2:]:
+        return masks
     down = _fixed_coverage(part.top, part.bottom, shape[0], masks.shape[-2])
     across = _fixed_coverage(part.left, part.right, shape[1], masks.shape[-1])
-    return np.asarray(down @ masks @ across.T)
+    rows = masks.reshape(-1, masks.shape[-1]) @ across.T  # one product for all the masks
+    return np.asarray(down @ rows.reshape(*masks.shape[:-1], -1))
 
 
 def bounding_boxes(masks: np.ndarray) -> np.ndarray:
