@@ -1,27 +1,24 @@
-"""Test-time augmentation: a better mask from five more passes on one person."""
+"""Test-time augmentation: a better mask from two more passes on one person."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from retrieval.parsing.heat import Heat, fused
-from retrieval.photos.box import WHOLE, Box
+from retrieval.photos.box import Box
 from retrieval.taxonomy import map_labels
 
-_NARROWED = Box(0.12, 0, 0.88, 1)
-_CLOSE_UPS = [Box(0.15, top, 0.85, top + 0.5) for top in (0, 0.25, 0.5)]
+_CLOSE_UPS = (Box(0.2, 0, 0.8, 0.6), Box(0.2, 0.4, 0.8, 1))
+_CLOSE_UP_WEIGHT = 1.3
 _CELLS = (80, 120)
 _SMALL_MODEL_WEIGHT = 0.4
 
 
-def augmented(heat_of: Callable[[Box, bool], Heat], window: Box) -> Heat:
-    """The person whole and in parts. `heat_of` makes one pass on a window, mirrored or not."""
-    whole = [heat_of(WHOLE.within(window), False), heat_of(_NARROWED.within(window), True)]
-    gate = (whole[0].gate + whole[1].gate) / 2  # half of a dress looks like a top
-    parts = [
-        heat_of(part.within(window), n == 1).regated(gate) for n, part in enumerate(_CLOSE_UPS)
-    ]
-    return fused([*whole, *parts], [1, 1, 1.3, 1.3, 1.3], _CELLS)
+def augmented(whole: Heat, mirrored_heat: Callable[[Box], Heat], window: Box) -> Heat:
+    """With mirrored close-ups of the upper and the lower body, which `window` frames."""
+    # The gate is that of the whole person, since half of a dress looks like a top.
+    parts = [mirrored_heat(part.within(window)).regated(whole.gate) for part in _CLOSE_UPS]
+    return fused([whole, *parts], [1, *[_CLOSE_UP_WEIGHT] * len(parts)], _CELLS)
 
 
 def joined(heat: Heat, labels: tuple[str, ...], small: Heat, small_labels: tuple[str, ...]) -> Heat:

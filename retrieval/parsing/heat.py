@@ -8,6 +8,7 @@ from PIL import Image
 
 from retrieval.photos.box import Box
 
+_SMOOTH = Image.Resampling.BICUBIC
 _FINEST_MASK = 2048  # past this, a mask is enlarged rather than computed pixel by pixel
 
 
@@ -33,7 +34,7 @@ class Heat:
         """The probabilities of the classes at these `places`, each over the window at `size`."""
         for place in places:
             plane = Image.fromarray(np.exp(self.scores[..., place]))
-            yield np.asarray(plane.resize(size, Image.Resampling.BICUBIC))
+            yield np.asarray(plane.resize(size, _SMOOTH))
 
     def mask(self, size: tuple[int, int]) -> np.ndarray:
         """Class numbers for the whole photo at `size` (width, height), as (H, W) uint8."""
@@ -44,10 +45,17 @@ class Heat:
         mask = np.zeros(size[::-1], np.uint8)
         inside = mask[top:bottom, left:right]
         highest = np.full(inside.shape, -np.inf, np.float32)
-        places = np.flatnonzero(np.bincount(self.scores.argmax(axis=-1).ravel()))
-        for place, share in zip(places, self.planes(inside.shape[::-1], places), strict=True):
-            inside[share > highest] = self.classes[place]
-            np.maximum(highest, share, out=highest)
+        likeliest = self.scores.argmax(axis=-1)
+        places = np.flatnonzero(np.bincount(likeliest.ravel()))
+        for place in places[::-1]:
+            part = _around(likeliest == place if place else likeliest > 0)
+            left, top, right, bottom = part.whole_pixels(inside.shape[::-1])
+            part = Box(left, top, right, bottom).relative_to(Box(0, 0, *inside.shape[::-1]))
+            plane = Image.fromarray(np.exp(self.scores[..., place]))
+            share = np.asarray(part.cut(plane, (right - left, bottom - top), _SMOOTH))
+            pixels = np.s_[top:bottom, left:right]
+            np.copyto(inside[pixels], int(self.classes[place]), where=share > highest[pixels])
+            np.maximum(highest[pixels], share, out=highest[pixels])
         return mask
 
 
@@ -66,6 +74,17 @@ def fused(heats: Sequence[Heat], weights: Sequence[float], cells: tuple[int, int
         counted = counted + np.outer(down.sum(axis=1), across.sum(axis=1))[..., None]
     gate = np.average([heat.gate for heat in heats], 0, weights)
     return replace(first, scores=_normalised(np.asarray(total / counted)), gate=gate)
+
+
+def _around(cells: np.ndarray) -> Box:
+    """The box of an (h, w) boolean map, and a cell more each way: as far as its class can win."""
+    if not cells.any():
+        return Box(0, 0, 0, 0)
+    (left, right), (top, bottom) = (
+        ((np.flatnonzero(line)[[0, -1]] + (-1, 2)) / len(line)).tolist()
+        for line in (cells.any(axis=0), cells.any(axis=1))
+    )
+    return Box(left, top, right, bottom).clipped()
 
 
 def _interpolation(start: float, end: float, wanted: int, cells: int) -> np.ndarray:

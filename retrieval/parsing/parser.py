@@ -192,23 +192,27 @@ class Parser(Network):
         return replace(parsed, detector=named(first, self._detector.labels))
 
     def _segmented(self, picture: Picture, parsed: ForwardPass, crf: bool) -> Outfit:
-        heat, outfit = parsed.heat, self.describe(parsed)
-        if parsed.detection and self.config.augments_masks and parsed.kind in (None, Kind.PERSON):
-            # Test-time augmentation runs on the small model, since SigLIP is 20 times slower.
-            small = self._detector or self
-            finer = small._augmented(picture, parsed.detection)
-            finer = joined(heat, self.labels, finer, small.labels) if self._detector else finer
+        heat, outfit, person = parsed.heat, self.describe(parsed), parsed.detection
+        if person and self.config.augments_masks and parsed.kind in (None, Kind.PERSON):
+            if small := self._detector:  # SigLIP would take 20 times as long
+                finer = joined(heat, self.labels, small._augmented(picture, person), small.labels)
+            else:
+                finer = self._augmented(picture, person, heat)
             outfit = replace(outfit, heat=agreeing(finer, parsed, self.labels))
         return replace(outfit, heat=self.refine(outfit.heat, picture)) if crf else outfit
 
-    def _augmented(self, picture: Picture, person: Detection) -> Heat:
-        def heat_of(window: Box, mirrored: bool) -> Heat:
-            pixels = self._pixels(picture, window, person.bounds)
-            pixels = np.fliplr(pixels).copy() if mirrored else pixels
+    def _augmented(self, picture: Picture, person: Detection, whole: Heat | None = None) -> Heat:
+        def mirrored_heat(window: Box) -> Heat:
+            pixels = np.fliplr(self._pixels(picture, window, person.bounds)).copy()
             scores, confidences = self.run(pixels, ["heat", "confidences"])
-            return self._heat(np.fliplr(scores) if mirrored else scores, confidences, window)
+            return self._heat(np.fliplr(scores), confidences, window)
 
-        return augmented(heat_of, frame(person.box, picture.size, self.config.frame_aspect))
+        window = frame(person.box, picture.size, self.config.frame_aspect)
+        whole = whole or mirrored_heat(window)
+        enlarged = window.height * picture.size[1] < 1.5 * self.config.input_size[1]
+        if enlarged and window.height < 0.5:  # a close-up of a bystander would show nothing new
+            return whole
+        return augmented(whole, mirrored_heat, window)
 
     def _picture(self, photo: PhotoSource | Picture) -> Picture:
         return photo if isinstance(photo, Picture) else read_picture(photo, self.short_side)
