@@ -38,11 +38,13 @@ class Collection:
     """An index on disk. Every call sees the latest commit, and threads may share one instance."""
 
     @python_wording()
-    def __init__(self, folder: Path, fields: Words | None = None) -> None:
+    def __init__(
+        self, folder: Path, fields: Words | None = None, parser: Parser | None = None
+    ) -> None:
         self.folder = folder.expanduser().absolute()
         self._fields = None if fields is None else listed(fields)
         self.last_view = View(Snapshot.open(self.folder), fields=self._fields)
-        self._parser: tuple[str, Parser] | None = None
+        self._parser = parser
         self._health = HealthCheck()
         self._overview: Overview | None = None
         self._lock = threading.Lock()
@@ -255,9 +257,9 @@ class Collection:
     def parser(self) -> Parser:
         stored = self.view().snapshot.manifest.model
         with self._lock:
-            if self._parser is None or self._parser[0] != stored.fingerprint:
-                self._parser = (stored.fingerprint, stored_parser(self.folder, stored).load())
-            return self._parser[1]
+            if self._parser is None or self._parser.fingerprint != stored.fingerprint:
+                self._parser = stored_parser(self.folder, stored)
+            return self._parser.load()
 
     def _release_old_files(self) -> None:
         from retrieval.storage.writer import tidy

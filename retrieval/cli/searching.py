@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,7 +41,7 @@ def search(
         raise BadParameter("Give a photo, or one of --with, --without, --where and --text.")
     if each and not photos:
         raise BadParameter("--each makes one search for each photo. Give the photos.")
-    collection = _opened(index)
+    collection = _opened(index, parses=bool(photos))
     if not (each and photos):
         hits = collection.search(photos, k, **options)
         _say_once(hits.notes)
@@ -68,7 +69,7 @@ def shop(
 
     Example: outfit shop me.jpg --where "price<80" --min-likeness 0.5
     """
-    results = _opened(index).shop(photos, k, **options)
+    results = _opened(index, parses=True).shop(photos, k, **options)
     _say_once(results.notes)
     if as_json:
         return print_json([result.as_json() for result in results])
@@ -93,11 +94,15 @@ def duplicates(index: IndexFolder = DEFAULT_INDEX, as_json: AsJson = False) -> N
     say(f"{counted(len(groups), 'group')} of copies, with {spare}." if groups else "No copies.")
 
 
-def _opened(index: Path) -> Collection:
-    from retrieval import Collection, SearchWarning
+def _opened(index: Path, *, parses: bool = False) -> Collection:
+    """If it `parses`, the network loads on another core while the rest is imported."""
+    from retrieval.storage.stored_models import loading_parser
 
-    warnings.simplefilter("ignore", SearchWarning)  # the results' notes say the same
-    return Collection.open(index)
+    with loading_parser(index) if parses else nullcontext() as parser:
+        from retrieval import Collection, SearchWarning
+
+        warnings.simplefilter("ignore", SearchWarning)  # the results' notes say the same
+        return Collection(index, parser=parser)
 
 
 def _say_once(notes: Iterable[str]) -> None:

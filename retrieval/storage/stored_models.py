@@ -1,12 +1,15 @@
 """The index's own copies of the weights that filled it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from retrieval.errors import DamagedFileError, OutfitError
 from retrieval.models.config import SHIPPED_MODELS, WEIGHTS_FOLDER
 from retrieval.parsing.parser import Parser
 from retrieval.storage.manifest import StoredModel
+from retrieval.storage.manifest_file import MANIFEST_FILE, read_manifest
 from retrieval.storage.schema import ForeignIndexError
 
 
@@ -21,6 +24,18 @@ def stored_parser(folder: Path, model: StoredModel) -> Parser:
         f"Run `outfit index --model {other} --reembed`, or name a copy of the same weights "
         "with --model",
     )
+
+
+@contextmanager
+def loading_parser(folder: Path) -> Iterator[Parser | None]:
+    """The index's parser, which loads during the block. Any fault is left for its first use."""
+    parser = None
+    with suppress(OutfitError, OSError):
+        parser = stored_parser(folder, read_manifest(folder / MANIFEST_FILE).model)
+    with ThreadPoolExecutor(1) as pool:
+        if parser and not parser.backbone.slow:  # that might begin with a download
+            pool.submit(parser.load)
+        yield parser
 
 
 def shipped_twin(model: StoredModel) -> Parser | None:
