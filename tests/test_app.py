@@ -241,11 +241,7 @@ def test_a_finger_drags_a_tall_box_and_a_tap_chooses_a_garment(browser, drawn_si
         expect(link(page, "Remove the box")).to_be_visible()
         expect(page.locator(".piece").first).to_have_text("green dress")
         expect(page.locator(".hit .photo").first).to_be_in_viewport()
-        for _ in range(3):  # the first tap after a quick drag is sometimes lost
-            page.touchscreen.tap(*point_at(stage, 0.75, 0.45))
-            page.wait_for_timeout(2500)
-            if "garment=dress" in page.url:
-                break
+        page.touchscreen.tap(*point_at(stage, 0.75, 0.45))
         expect(link(page, "Remove only the dress")).to_be_visible()
         expect(names(page).first).to_contain_text("green-dress")
 

@@ -7,9 +7,9 @@ class Stage {
     Object.assign(this, { element, page, figure: element.closest(".parsed") });
     element.onpointerdown = (event) => ([this.start, this.edges] = [event, null]);
     element.onpointermove = (event) => this.onMove(event);
-    element.onpointerup = () => this.finishDrag();
+    element.onpointerup = (event) => this.onRelease(event);
     element.onpointercancel = () => ((this.start = null), this.drawBox(null));
-    element.onclick = (event) => this.onClick(event);
+    element.onclick = (event) => void (this.edges && event.detail && event.preventDefault()); // a drag's end
     element.ondragstart = () => false;
     const pointed = ({ target }) => this.light(target.closest("[data-garment]")?.dataset.garment);
     this.figure.addEventListener("pointerover", pointed);
@@ -58,17 +58,18 @@ class Stage {
     this.drawBox(this.edges);
   }
 
-  finishDrag() {
-    const dragged = this.start && this.edges;
+  // Not on `click`: after a quick drag, Chromium takes the next tap for the end of a fling.
+  onRelease(event) {
+    const pressed = this.start?.button === 0;
     this.start = null;
-    if (!dragged) return;
+    if (!pressed) return;
+    if (!this.edges) return this.choose(event);
     const address = new URL(this.element.dataset.boxBase, location);
     address.searchParams.set("box", this.edges.map((edge) => edge.toFixed(3)).join());
     this.page.go(address, true);
   }
 
-  async onClick(event) {
-    if (this.edges && event.detail) return event.preventDefault(); // the end of a drag
+  async choose(event) {
     if (event.target.closest("a")) return;
     const link = await this.linkAt(event);
     const [x, y] = [event.clientX, event.clientY];
