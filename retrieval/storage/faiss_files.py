@@ -18,7 +18,7 @@ TARGET_RECALL = 0.98
 SHARD_BYTES = 128 << 20  # of vectors in one file, which is held in memory while it is written
 _LONGEST_TAIL = 10_000
 _MOST_LISTS = 16_384
-_TRIAL_ROWS = 300
+_TRIAL_ROWS = 600
 
 Put = Callable[[str, str, Callable[[BinaryIO], object]], StoredFile]
 
@@ -69,11 +69,11 @@ def _inverted(
 ) -> tuple[list[StoredFile], int, float]:
     """Half-precision vectors, with the fewest probes that reach the target recall@10.
 
-    Half of the trial queries are stored photos. The others are blends of two, which stand for a
-    new photo with no close relative in the collection.
+    Each trial query is a blend of two stored vectors, which stands for a new photo with no close
+    relative in the collection. A stored vector would find its neighbours in a tenth of the lists.
     """
     stored = _sample(snapshot, space, count, _TRIAL_ROWS)
-    queries = np.concatenate([stored, unit(stored + np.random.default_rng(0).permutation(stored))])
+    queries = unit(stored + np.random.default_rng(0).permutation(stored))
     lists, dims = centres.shape
     quantizer = faiss.IndexFlatL2(dims)
     quantizer.add(centres)

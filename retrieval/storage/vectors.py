@@ -10,8 +10,6 @@ from retrieval.storage.manifest import Space
 from retrieval.storage.shards import Found, Shards
 from retrieval.storage.snapshot import Snapshot
 
-_FILTERED_BELOW = 0.9  # of the rows
-_FILTERED_EFFORT = 5  # rows that pass a filter can lie far off, where the lists rank less well
 _KEPT_SELECTIONS = 16
 
 
@@ -87,7 +85,6 @@ class VectorSearch:
         order = np.argsort(self._base.centre_distances(query))
         order = order[selection.by_list[order] > 0]
         wanted = max(self._probes * self._base.list_sizes.mean(), 4 * k)
-        wanted *= _FILTERED_EFFORT if selection.filtered else 1
         needed = int(np.cumsum(selection.by_list[order]).searchsorted(wanted)) + 1
         lists = order[: max(self._probes, needed)]
         return self._base.search_lists(query, k, lists, selection.selector)
@@ -100,7 +97,6 @@ class _Selection:
         self._allowed = allowed  # kept, so that no other array takes its id
         self.chosen = np.zeros(next_row + 1, bool)
         self.chosen[np.s_[:next_row] if len(rows) == next_row else rows] = allowed
-        self.filtered = np.count_nonzero(allowed) < _FILTERED_BELOW * len(allowed)
         self._bits = np.packbits(self.chosen, bitorder="little")
         self.selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits))
         self.by_list: np.ndarray | None = None
