@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount
 
 from retrieval import OutfitError, SearchWarning
@@ -23,6 +24,7 @@ from retrieval.ui.address import Address
 from retrieval.ui.background import StillWorkingError
 from retrieval.ui.details import details
 from retrieval.ui.rendering import render
+from retrieval.ui.routing import form_route
 from retrieval.ui.workspace import Workspace
 
 # By path: the page's name, which is also its template's, and what fills that.
@@ -39,6 +41,7 @@ class Site:
         warnings.simplefilter("ignore", SearchWarning)  # the pages show these notes
         self.workspace = Workspace(index)
         routes = [*downloads.routes(self.workspace), *actions.routes(self.workspace)]
+        routes.append(form_route("/page", "POST", self._page))
         base = st.get_option("server.baseUrlPath").strip("/")
         self.routes = [Mount(f"/{base}/api" if base else "/api", routes=routes)]
 
@@ -52,7 +55,18 @@ class Site:
         widgets.set_up_page(f"{chosen.title} \u00b7 Outfit search")
         pairs = [(name, text) for name in parameters for text in parameters.get_all(name) if text]
         address = Address(chosen.url_path, tuple(pairs))
-        widgets.mount("page", {"html": self.html(address), "address": str(address)})
+        widgets.mount("page", self._update(address))
+
+    def _page(self, asked: Address) -> Response:
+        """Within one page, the browser asks here, which takes half the time of a script's run."""
+        address = Address.parse(asked.get("address"))
+        if address.path not in PAGES:
+            raise OutfitError(f"There is no page '{address.path}'. Reload the app.")
+        return JSONResponse(self._update(address), headers={"Cache-Control": "no-store"})
+
+    def _update(self, address: Address) -> dict[str, Any]:
+        """Stamped first, so that a slow page cannot replace one that was asked for later."""
+        return widgets.stamp() | {"html": self.html(address), "address": str(address)}
 
     def html(self, address: Address) -> str:
         workspace, (name, context) = self.workspace, PAGES[address.path]

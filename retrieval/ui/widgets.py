@@ -16,13 +16,15 @@ def set_up_page(title: str) -> None:
     st.html(_STATIC / "frame.css")
 
 
-def mount(name: str, data: dict[str, Any]) -> None:
-    """Show static/<name>.js.
+def stamp() -> dict[str, float]:
+    """A rising number, by which `latestOnly` in shared.js drops late updates."""
+    return {"stamp": _STARTED + time.monotonic()}
 
-    `data` gains a rising `stamp`, by which `latestOnly` in shared.js drops late updates.
-    """
+
+def mount(name: str, data: dict[str, Any]) -> None:
+    """Show static/<name>.js. Data with no stamp is stamped now."""
     component = st.components.v2.component(name, js=source(name, "js"), css=source(name, "css"))
-    component(key=name, data=data | {"stamp": _STARTED + time.monotonic()})
+    component(key=name, data=stamp() | data)
 
 
 @cache

@@ -1,5 +1,5 @@
-// The address is all of a page's state. A link changes it, and Streamlit answers as it does to
-// Back and Forward: by running the page again. A form posts its change, and the page is run again.
+// The address is all of a page's state. A link changes it, a form posts its change, and the page is
+// then asked for again. Streamlit brings the first page, each other page, and Back and Forward.
 const REFRESH_MILLISECONDS = 1000;
 const CARD_SHAPE = 5 / 7; // as in page.css
 
@@ -17,6 +17,12 @@ function viewOf(href) {
   return address.href;
 }
 
+function fetchPage(address) {
+  return fetch("./api/page", { method: "POST", body: new URLSearchParams({ address }) })
+    .then((response) => response.ok && response.json())
+    .catch(() => false);
+}
+
 class Page {
   constructor(root) {
     this.root = root;
@@ -31,7 +37,7 @@ class Page {
     // Streamlit cannot tell that the focus is in a text box here, and has shortcuts on letters.
     for (const type of ["keydown", "keyup"]) root.addEventListener(type, (event) => event.stopPropagation());
     addEventListener("keydown", (event) => this.onKey(event), true);
-    addEventListener("popstate", (event) => event.isTrusted && this.leave());
+    addEventListener("popstate", (event) => event.isTrusted && ((this.fetched = null), this.leave()));
     addEventListener("pagehide", () => this.saveNote());
     // Another tab may have changed a board.
     document.addEventListener("visibilitychange", () => document.hidden || this.refresh());
@@ -84,8 +90,14 @@ class Page {
     if (this.root.activeElement?.matches("[data-saves]")) this.onChange({ target: this.root.activeElement });
   }
 
-  refresh() {
-    dispatchEvent(new PopStateEvent("popstate"));
+  async refresh() {
+    const address = location.href;
+    const samePage = new URL(this.shown, location).pathname === location.pathname;
+    const data = samePage && (await fetchPage(address));
+    if (address !== location.href) return;
+    this.fetched = data && address;
+    if (data) update({ data: { ...data, fetched: true }, parentElement: this.root });
+    else dispatchEvent(new PopStateEvent("popstate")); // Streamlit also waits for a server that restarts
   }
 
   onClick(event) {
@@ -189,6 +201,11 @@ class Page {
   }
 }
 
-export default latestOnly(({ data, parentElement }) => {
-  (parentElement.page ??= new Page(parentElement)).show(data);
+const update = latestOnly(({ data, parentElement }) => {
+  const page = (parentElement.page ??= new Page(parentElement));
+  // On reconnecting, Streamlit brings the last address that it knew of.
+  if (!data.fetched && page.fetched === location.href) page.refresh();
+  else page.show(data);
 });
+
+export default update;
