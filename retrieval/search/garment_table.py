@@ -15,6 +15,7 @@ from retrieval.tags import Tag
 
 NO_GARMENT = ""  # the class of the one row that a person without garments has
 _NOTICEABLE = 0.35  # a second colour names the garment too from this share on
+_OTHER_SHADE = 7.0  # the Lab distance at which they are no longer one dye
 _OTHER_COLOR = 45.0  # the Lab distance at which two colours have nothing in common
 
 
@@ -70,6 +71,13 @@ class GarmentTable:
         labs = self._table.column("color_labs")[positions].reshape(-1, MAIN_COLORS, 3)
         shares = self._table.column("color_shares")[positions]
         return np.asarray(np.min([_color_distance(labs, shares, g) for g in garments], axis=0))
+
+    def same_shade(self, positions: np.ndarray, garments: Sequence[Garment]) -> np.ndarray:
+        """(garments, positions): 1 where the main colours are equal, and 0 where they differ."""
+        labs = self._table.column("color_labs")[positions].reshape(-1, MAIN_COLORS, 3)[:, 0]
+        wanted = np.array([g.colors[0].lab if g.colors else (np.inf,) * 3 for g in garments])
+        gaps = np.linalg.norm((wanted[:, None] - labs) * SHADE_WEIGHTS, axis=2)
+        return np.asarray(np.maximum(1 - gaps / _OTHER_SHADE, 0) * labs.any(axis=1))
 
     @cached_property
     def _first_garments(self) -> np.ndarray:

@@ -20,6 +20,10 @@ _SAME_ITEM = 0.1  # the likeness from which a product shot's class no longer mat
 _POOL = 400  # the nearest to each query garment, whose wearers are then compared as a whole
 _MOST_POOLS = 12
 _AREA_POWER = 2.0  # so that a large garment counts for far more than a glimpse of another
+_LEAST_AREA = 1e-3  # a row with no garment has none
+_LEAST_POOLED = 0.01  # of the largest garment's weight
+# Look vectors overlook the light, and so the difference between two colourways in one studio.
+_SAME_SHADE = 0.25  # the share by which the very same shade shortens a distance
 _OTHER_CLASS = 0.05  # added to the distance between garments that are not neighbours
 
 
@@ -62,28 +66,37 @@ def by_garment(
 
 
 def by_look(view: View, allowed: Allowed, garments: Sequence[Garment]) -> Ranker:
-    """How far each side's garments lie from the other's nearest, by size."""
+    """How far each side's garments lie from the other's nearest, by size; and their means.
+
+    The means do not mind that one view splits a garment in two.
+    """
     search, table = view.vectors(LOOK_SPACE), view.snapshot.garments
-    vectors, weights = _looks(garments), _weights(np.array([g.area for g in garments]))
+    vectors, areas = _looks(garments), np.maximum([g.area for g in garments], _LEAST_AREA)
+    weights, whole = areas**_AREA_POWER, unit(areas @ vectors).astype(np.float32)
     classes = table.categories("name")
     penalties = np.array(
         [[_penalty(garment.name, name) for name in classes.names] for garment in garments]
     )
 
     def candidates(depth: int) -> np.ndarray:
-        largest = vectors[np.argsort(-weights, kind="stable")[:_MOST_POOLS]]
+        order = np.argsort(-weights, kind="stable")[:_MOST_POOLS]
+        largest = vectors[order[weights[order] > _LEAST_POOLED * weights.max()]]
         found = [search.nearest(vector, depth, allowed.garments)[0] for vector in largest]
         exhausted = len(found[0]) < depth  # then each list holds every allowed garment
         return matches(table.parents[found[0] if exhausted else np.concatenate(found)], 0)
 
     def distances(found: np.ndarray) -> np.ndarray:
         positions, starts = view.garments.of_people(found["person"])
-        cosines = np.einsum("qd,nd->qn", vectors, view.looks_at(positions))
-        gaps = np.sqrt((2 - 2 * cosines).clip(min=0)) + penalties[:, classes.codes[positions]]
+        looks = view.looks_at(positions)
+        sizes = np.maximum(table.column("area")[positions], _LEAST_AREA)
+        gaps = _distances(np.einsum("qd,nd->qn", vectors, looks))
+        gaps *= 1 - _SAME_SHADE * view.garments.same_shade(positions, garments)
+        gaps += penalties[:, classes.codes[positions]]
         onward = weights @ np.minimum.reduceat(gaps, starts, axis=1) / weights.sum()
-        theirs = _weights(table.column("area")[positions])
+        theirs = sizes**_AREA_POWER
         back = np.add.reduceat(gaps.min(axis=0) * theirs, starts) / np.add.reduceat(theirs, starts)
-        return np.asarray((onward + back) / 2)
+        wholes = unit(np.add.reduceat(looks * sizes[:, None], starts))
+        return np.asarray((onward + back) / 4 + _distances(np.vecdot(wholes, whole)) / 2)
 
     return reranked(candidates, distances, _POOL)
 
@@ -116,8 +129,8 @@ def _looks(garments: Sequence[Garment]) -> np.ndarray:
     return np.array([garment.look for garment in garments], np.float32)
 
 
-def _weights(areas: np.ndarray) -> np.ndarray:
-    return np.asarray(np.maximum(areas, 1e-3) ** _AREA_POWER)  # a row with no garment has no area
+def _distances(cosines: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt((2 - 2 * cosines).clip(min=0)))
 
 
 def _penalty(first: str, second: str) -> float:
