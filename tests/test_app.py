@@ -6,8 +6,11 @@ import re
 import shutil
 import threading
 import zipfile
+from contextlib import ExitStack
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -295,6 +298,21 @@ def test_plain_streamlit_indexes_in_the_background_through_a_reload(browser, war
         page.get_by_role("button", name="Remove").click()
         expect(page.locator(".source")).to_have_count(0)
     assert len(list(photos.iterdir())) == 9
+
+
+def test_an_open_tab_keeps_its_search_through_a_restart(browser, shop):
+    start = partial(served, "app", "--index", shop.folder, module="tests.browsing", cwd=ROOT)
+    with ExitStack() as first, visiting(browser, site := first.enter_context(start())) as page:
+        link(settled(page), re.compile("Search from Wool coat")).click()
+        expect(page.locator(".stage")).to_be_visible()
+        hits, address = names(settled(page)).all_inner_texts(), page.url
+        first.close()
+        with start(port=urlsplit(site).port):
+            link(page, re.compile("Search from anna")).click()
+            expect(names(page)).not_to_have_text(hits)
+            page.go_back()
+            expect(names(page)).to_have_text(hits, timeout=30_000)
+            assert page.url == address
 
 
 def test_both_ways_of_starting_have_the_same_settings():

@@ -96,6 +96,14 @@ def test_the_same_look_needs_all_its_garments(staged, me):
     assert names(looks.search(IndexedPhoto(hits[0].id, garment="pants"))) == ["same", "same_kinds"]
 
 
+def test_of_two_colourways_the_same_shade_comes_first(staged, me):
+    looks = staged.index(
+        other=person(garment("navy top", look="tee", off=0.3), jeans(0.3), "black boots"),
+        same=person(tee(off=0.32), jeans(0.3), "black boots"),
+    )
+    assert names(looks.search(me, match="look")) == ["same", "other"]
+
+
 SHOPIFY = """\
 Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Price,Image Src,Variant Image
 ava,Ava Tee,Color,Red,AVA-R,20,https://cdn.example/red.png,https://cdn.example/red.png

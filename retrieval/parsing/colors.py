@@ -38,7 +38,9 @@ class Color:
 def srgb_to_lab(rgb: np.ndarray) -> np.ndarray:
     """(..., 3) uint8 to (..., 3) float32."""
     steps = (_STEPS * _TO_XYZ) @ _LINEAR.take(rgb).reshape(-1, 3).T
-    lab = _TO_LAB @ _CURVED.take(steps.astype(np.intp))  # by channel, so that numpy's loops are long
+    lab = _TO_LAB @ _CURVED.take(
+        steps.astype(np.intp)
+    )  # by channel, so that numpy's loops are long
     lab[0] -= 16
     return np.asarray(lab.T.reshape(rgb.shape))
 

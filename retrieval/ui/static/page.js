@@ -203,7 +203,7 @@ class Page {
 
 const update = latestOnly(({ data, parentElement }) => {
   const page = (parentElement.page ??= new Page(parentElement));
-  // On reconnecting, Streamlit brings the last address that it knew of.
+  // When Streamlit runs the page unasked, it is for the last address that it knew of.
   if (!data.fetched && page.fetched === location.href) page.refresh();
   else page.show(data);
 });
