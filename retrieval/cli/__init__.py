@@ -61,7 +61,8 @@ app.add_typer(attributes.app, name="attributes")
 def main() -> None:
     # Looking for cycles among imported modules, and again on exit, is a quarter of a search.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    # Torch's libraries would print pages about what was not collected.
+    atexit.register(lambda: "torch" in sys.modules or gc.freeze())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Streams already fill the cores; numpy's own threads would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
