@@ -24,8 +24,12 @@ lint: $(FULL)/installed
 	$(FULL)/bin/lint-imports
 
 bench: $(FULL)/installed
-	$(FULL)/bin/pip install --quiet --no-compile --editable ".[bench]"
+# The CRF's peer asks for a Cython that is too old for this Python.
+	$(FULL)/bin/pip install --quiet cython setuptools
+	CYTHON_FORCE_REGEN=1 $(FULL)/bin/pip install --quiet --no-build-isolation pydensecrf2
 	$(FULL)/bin/python -m benchmarks.speed $(DATA) $(SCRATCH)
+	$(FULL)/bin/python -m benchmarks.scale build $(SCRATCH)/many $(SCRATCH)/million-garments --photos 220000
+	$(FULL)/bin/python -m benchmarks.scale search $(SCRATCH)/million-garments $(DATA)/fashionista/images
 	$(FULL)/bin/python -m benchmarks.scale build $(SCRATCH)/many $(SCRATCH)/million
 	$(FULL)/bin/python -m benchmarks.scale search $(SCRATCH)/million $(DATA)/fashionista/images
 	$(FULL)/bin/python -m benchmarks.scale sync $(SCRATCH)/million

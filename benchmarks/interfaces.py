@@ -69,9 +69,9 @@ def app(indexes: dict[str, Path]) -> None:
             with served("app", "--index", index) as address, page:
                 page.goto(address)
                 times = []
-                for _ in range(15):
+                for place in range(9, 24):  # the same place would soon lead round in a circle
                     page.wait_for_timeout(600)
-                    times.append(page.locator(".hit .photo").nth(20).evaluate(_CLICK_TO_HITS))
+                    times.append(page.locator(".hit .photo").nth(place).evaluate(_CLICK_TO_HITS))
             row(f"The app, from a click to 24 hits, {title}", f"{np.median(times[2:]):.0f} ms")
 
 

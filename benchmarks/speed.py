@@ -120,7 +120,7 @@ class Speed:
         )
 
     def crf(self) -> None:
-        from benchmarks import crf  # only this part needs the `bench` extra
+        from benchmarks import crf  # only this part needs pydensecrf2
 
         crf.compare(self.queries[:10])
 
