@@ -78,6 +78,7 @@ class Speed:
 
     def commands(self) -> None:
         photo, out = self.queries[0], ["--out", self.scratch / "masks"]
+        rows = self.scratch / "rows.parquet"
         row("`outfit --help`", f"{np.median([outfit('--help')[0] for _ in range(7)]):.2f} s")
         for title, words in {
             "search PHOTO": ["search", photo],
@@ -87,10 +88,11 @@ class Speed:
             "duplicates": ["duplicates"],
             "index": ["index"],
             "info": ["info"],
-            "export": ["export", "--out", self.scratch / "rows.parquet"],
+            "export": ["export", "--out", rows],
         }.items():
             cells = []
             for name in ("ten", "ccp", "many"):
+                rows.unlink(missing_ok=True)  # another index's export is not replaced
                 runs = [outfit(*words, "--index", self.scratch / name) for _ in range(3)]
                 cells.append("{:.2f} s, {:.0f} MB".format(*np.median(runs, axis=0)))
             row(f"`outfit {title}`, 10 / 1,798 / 20,000 rows", " / ".join(cells))
