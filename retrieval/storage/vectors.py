@@ -10,6 +10,7 @@ from retrieval.storage.manifest import Space
 from retrieval.storage.shards import Found, Shards
 from retrieval.storage.snapshot import Snapshot
 
+_ENOUGH_SHARE, _ENOUGH_ROWS = 0.15, 3000  # of the rows that pass a narrow filter, the larger
 _KEPT_SELECTIONS = 16
 
 
@@ -84,9 +85,12 @@ class VectorSearch:
             selection.by_list = self._base.rows_by_list(selection.chosen)
         order = np.argsort(self._base.centre_distances(query))
         order = order[selection.by_list[order] > 0]
-        wanted = max(self._probes * self._base.list_sizes.mean(), 4 * k)
+        usual, passing = self._probes * self._base.list_sizes.mean(), selection.by_list.sum()
+        enough = max(_ENOUGH_SHARE * passing, _ENOUGH_ROWS)
+        share = min(1, max(enough / usual, passing / self._base.list_sizes.sum()))
+        wanted = max(share * usual, 4 * k)
         needed = int(np.cumsum(selection.by_list[order]).searchsorted(wanted)) + 1
-        lists = order[: max(self._probes, needed)]
+        lists = order[: max(round(share * self._probes), needed)]
         return self._base.search_lists(query, k, lists, selection.selector)
 
 
