@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned
 
-from retrieval.models.spaces import unit
+from retrieval.models.spaces import OUTFIT_SPACE, unit
 from retrieval.storage.manifest import FaissFiles, StoredFile
 from retrieval.storage.shards import Shards
 from retrieval.storage.snapshot import Snapshot
@@ -19,6 +19,7 @@ SHARD_BYTES = 128 << 20  # of vectors in one file, which is held in memory while
 _LONGEST_TAIL = 10_000
 _MOST_LISTS = 16_384
 _TRIAL_ROWS = 600
+_OUTFIT_BLEND = 0.65  # an even blend of two outfits is farther from any than a real photo is
 
 Put = Callable[[str, str, Callable[[BinaryIO], object]], StoredFile]
 
@@ -73,7 +74,8 @@ def _inverted(
     relative in the collection. A stored vector would find its neighbours in a tenth of the lists.
     """
     stored = _sample(snapshot, space, count, _TRIAL_ROWS)
-    queries = unit(stored + np.random.default_rng(0).permutation(stored))
+    blend = _OUTFIT_BLEND if space == OUTFIT_SPACE else 1
+    queries = unit(stored + blend * np.random.default_rng(0).permutation(stored))
     lists, dims = centres.shape
     quantizer = faiss.IndexFlatL2(dims)
     quantizer.add(centres)

@@ -1,6 +1,7 @@
 """Nearest neighbours with Faiss: exact while that is fast, then through an inverted file."""
 
 import logging
+import math
 from typing import Any
 
 import faiss
@@ -10,7 +11,8 @@ from retrieval.storage.manifest import Space
 from retrieval.storage.shards import Found, Shards
 from retrieval.storage.snapshot import Snapshot
 
-_ENOUGH_SHARE, _ENOUGH_ROWS = 0.15, 3000  # of the rows that pass a narrow filter, the larger
+_ENOUGH_SHARE, _ENOUGH_ROWS = 0.18, 5000  # of the rows that pass a narrow filter, the larger
+_FAR_EFFORT = 2.5
 _KEPT_SELECTIONS = 16
 
 
@@ -84,14 +86,22 @@ class VectorSearch:
         if selection.by_list is None:
             selection.by_list = self._base.rows_by_list(selection.chosen)
         order = np.argsort(self._base.centre_distances(query))
-        order = order[selection.by_list[order] > 0]
-        usual, passing = self._probes * self._base.list_sizes.mean(), selection.by_list.sum()
-        enough = max(_ENOUGH_SHARE * passing, _ENOUGH_ROWS)
-        share = min(1, max(enough / usual, passing / self._base.list_sizes.sum()))
-        wanted = max(share * usual, 4 * k)
-        needed = int(np.cumsum(selection.by_list[order]).searchsorted(wanted)) + 1
-        lists = order[: max(round(share * self._probes), needed)]
+        sizes, passing = self._base.list_sizes, selection.by_list
+        probes = _probes_under_filter(self._probes, sizes[order], passing[order])
+        order = order[passing[order] > 0]
+        wanted = max(probes * sizes.mean(), 4 * k)
+        needed = int(np.cumsum(passing[order]).searchsorted(wanted)) + 1
+        lists = order[: max(probes, needed)]
         return self._base.search_lists(query, k, lists, selection.selector)
+
+
+def _probes_under_filter(probes: int, sizes: np.ndarray, passing: np.ndarray) -> int:
+    """How many lists' worth of passing rows to read. The lists come nearest first."""
+    share, nearest = passing.sum() / sizes.sum(), slice(max(1, probes // 8))
+    enough = max(_ENOUGH_SHARE * passing.sum(), _ENOUGH_ROWS) / sizes.mean()
+    # If the filter rules out the query's own kind, hits lie far off, where lists rank less well.
+    far_off = passing[nearest].sum() < 0.5 * share * sizes[nearest].sum()
+    return math.ceil(max(share * probes, min(enough, probes * (_FAR_EFFORT if far_off else 1))))
 
 
 class _Selection:
