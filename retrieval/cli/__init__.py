@@ -58,11 +58,15 @@ for command in (
 app.add_typer(attributes.app, name="attributes")
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its libraries would print pages about what is left
+        gc.freeze()
+
+
 def main() -> None:
     # Looking for cycles among imported modules, and again on exit, is a quarter of a search.
     gc.set_threshold(50_000)
-    # Torch's libraries would print pages about what was not collected.
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())
+    atexit.register(_skip_last_collection)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Streams already fill the cores; numpy's own threads would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
