@@ -18,7 +18,7 @@ _TO_XYZ = np.array(  # sRGB under D65, each row divided by the white point's val
     [[0.43395, 0.37621, 0.18984], [0.21267, 0.71515, 0.07218], [0.01776, 0.10948, 0.87276]],
     np.float32,
 )
-_STEPS = 2**14  # of the table of CIELAB's cube root, which is read five times as fast as computed
+_STEPS = 2**14  # of the table of CIELAB's cube root, which is quicker read than computed
 _MIDDLES = (np.arange(_STEPS + 1, dtype=np.float32) + 0.5) / _STEPS
 _CURVED = np.where(_MIDDLES > 0.008856, np.cbrt(_MIDDLES), _MIDDLES * 7.787 + 16 / 116)
 _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
@@ -37,10 +37,8 @@ class Color:
 
 def srgb_to_lab(rgb: np.ndarray) -> np.ndarray:
     """(..., 3) uint8 to (..., 3) float32."""
-    steps = (_STEPS * _TO_XYZ) @ _LINEAR.take(rgb).reshape(-1, 3).T
-    lab = _TO_LAB @ _CURVED.take(
-        steps.astype(np.intp)
-    )  # by channel, so that numpy's loops are long
+    channels = _LINEAR.take(rgb).reshape(-1, 3).T  # a row each, so that numpy's loops are long
+    lab = _TO_LAB @ _CURVED.take((_STEPS * _TO_XYZ @ channels).astype(np.intp))
     lab[0] -= 16
     return np.asarray(lab.T.reshape(rgb.shape))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from retrieval.parsing.cells import box_around
 from retrieval.parsing.colors import GROUND_WHITE, Color, main_colors
-from retrieval.parsing.detection import box_around
 from retrieval.parsing.forward_pass import ForwardPass, Kind
 from retrieval.parsing.naming import listed_classes
 from retrieval.parsing.outfit import Garment, Outfit

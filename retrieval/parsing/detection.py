@@ -8,7 +8,6 @@ from retrieval.photos.box import Box
 
 _SAME_PERSON = 0.45  # IoU
 _NEAR = Box(-0.15, -0.1, 1.15, 1.1)  # of a detected box, which may have missed an arm or the feet
-_STRAY_SHARE = 0.02  # of a shape's cells, left outside each edge of its box
 
 
 def areas(boxes: np.ndarray) -> np.ndarray:
@@ -57,19 +56,6 @@ def overlap(one: Box, other: Box) -> float:
 def shared_area(one: Box, other: Box) -> float:
     across = min(one.right, other.right) - max(one.left, other.left)
     return max(0, across) * max(0, min(one.bottom, other.bottom) - max(one.top, other.top))
-
-
-def box_around(cells: np.ndarray, stray_share: float = _STRAY_SHARE) -> Box:
-    """Around all but a few stray cells of an (h, w) boolean map, in shares of the map."""
-
-    def span(counts: np.ndarray) -> list[float]:
-        running = counts.cumsum()
-        stray = int(stray_share * running[-1])
-        first, last = running.searchsorted([stray + 1, running[-1] - stray]).tolist()
-        return [first / len(counts), (last + 1) / len(counts)]
-
-    (left, right), (top, bottom) = span(cells.sum(axis=0)), span(cells.sum(axis=1))
-    return Box(left, top, right, bottom)
 
 
 def cells_near(person: Box, heat: Heat) -> tuple[slice, slice]:

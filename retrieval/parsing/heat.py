@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
+from retrieval.parsing.cells import box_around
 from retrieval.photos.box import Box
 
 _SMOOTH = Image.Resampling.BICUBIC
@@ -47,8 +48,9 @@ class Heat:
         highest = np.full(inside.shape, -np.inf, np.float32)
         likeliest = self.scores.argmax(axis=-1)
         places = np.flatnonzero(np.bincount(likeliest.ravel()))
-        for place in places[::-1]:
-            part = _around(likeliest == place if place else likeliest > 0)
+        # The background comes last, and only where it has a rival.
+        for place in places[::-1] if places.any() else ():
+            part = _reach(likeliest == place if place else likeliest > 0)
             left, top, right, bottom = part.whole_pixels(inside.shape[::-1])
             part = Box(left, top, right, bottom).relative_to(Box(0, 0, *inside.shape[::-1]))
             plane = Image.fromarray(np.exp(self.scores[..., place]))
@@ -76,15 +78,10 @@ def fused(heats: Sequence[Heat], weights: Sequence[float], cells: tuple[int, int
     return replace(first, scores=_normalised(np.asarray(total / counted)), gate=gate)
 
 
-def _around(cells: np.ndarray) -> Box:
+def _reach(cells: np.ndarray) -> Box:
     """The box of an (h, w) boolean map, and a cell more each way: as far as its class can win."""
-    if not cells.any():
-        return Box(0, 0, 0, 0)
-    (left, right), (top, bottom) = (
-        ((np.flatnonzero(line)[[0, -1]] + (-1, 2)) / len(line)).tolist()
-        for line in (cells.any(axis=0), cells.any(axis=1))
-    )
-    return Box(left, top, right, bottom).clipped()
+    margins = np.array([[-1], [1]]) / cells.shape[::-1]
+    return Box(*(box_around(cells, 0) + margins.ravel())).clipped()
 
 
 def _interpolation(start: float, end: float, wanted: int, cells: int) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from retrieval.parsing.cells import box_around
 from retrieval.parsing.detection import (
-    box_around,
     cells_near,
     decode,
     likely_votes,

@@ -45,7 +45,7 @@ def thumbnail(path: Path | Address, sha256: str, index: Path | None = None) -> b
     with suppress(OSError):
         return _cached(key[0]).read_bytes()
     try:
-        picture = read_picture(path, THUMBNAIL_SIDE * 3 // 5)
+        picture = read_picture(path, THUMBNAIL_SIDE * 3 // 5)  # about a portrait's width
     except UnreadablePhotoError:
         return None
     if not picture.sha256.startswith(key[0]):

@@ -58,7 +58,7 @@ class Site:
         widgets.mount("page", self._update(address))
 
     def _page(self, asked: Address) -> Response:
-        """Within one page, the browser asks here, which takes half the time of a script's run."""
+        """Within one page, the browser asks here, which is quicker than a script's run."""
         address = Address.parse(asked.get("address"))
         if address.path not in PAGES:
             raise OutfitError(f"There is no page '{address.path}'. Reload the app.")

@@ -13,7 +13,7 @@ from retrieval.files import replacing
 from retrieval.models.hub import siglip_image_graph
 from retrieval.models.runtime import Session, open_session
 from retrieval.models.spaces import PEER_SIDE
-from retrieval.parsing.detection import box_around
+from retrieval.parsing.cells import box_around
 from retrieval.parsing.parser import Parser
 from retrieval.photos.box import WHOLE, Box
 from retrieval.photos.reader import PhotoSource, Picture, read_picture

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image, ImageFilter
 
-from retrieval.parsing.detection import box_around
+from retrieval.parsing.cells import box_around
 from retrieval.photos.box import Box
 from retrieval.photos.reader import read_picture
 from retrieval.tags import CLOTHES
