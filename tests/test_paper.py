@@ -5,18 +5,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from retrieval import Collection, OutfitError
 from retrieval.evaluation.embeddings import embed_photos
-from retrieval.models.config import ModelConfig, model_folder
+from retrieval.models.config import WEIGHTS_FILE, ModelConfig, model_folder
 from retrieval.progress import SILENT
 from retrieval.taxonomy import CLASSES
 from retrieval.training import trainer
 from retrieval.training.export import read_weights
+from retrieval.training.inheritance import inherit
 from retrieval.training.losses import Targets
-from retrieval.training.networks.backbones import build_backbone
-from retrieval.training.networks.parser import Prediction
+from retrieval.training.networks.backbones import Pyramid, build_backbone
+from retrieval.training.networks.parser import ParserNet, Prediction
 from retrieval.training.paper import stages
+from retrieval.training.paper.fcn import FcnEncoder
 from retrieval.training.recipe import Recipe
 
 STAGES = ["1-fcn-32s", "2-fcn-16s", "3-fcn-8s", "4-encoder"]
@@ -63,6 +66,8 @@ def test_each_stage_adds_its_part_and_the_encoder_learns_alone(model):
     assert all(torch.equal(weights[2][name], weights[3][name]) for name in trunk)
     for name in (trunk[0], "encoder.from_hidden.weight"):
         assert not torch.equal(weights[3][name], weights[4][name])
+    assert weights[3]["encoder.centre"].any()
+    assert torch.equal(weights[3]["encoder.centre"], weights[4]["encoder.centre"])
     assert len(ModelConfig.load(model).crf) == 5
 
 
@@ -103,6 +108,33 @@ def test_the_last_stage_holds_up_the_encoders_outputs_where_the_pixel_loss_canno
     right, sunk = (losses(torch.tensor([[0.9, 0.8, 0.1]]) / by) for by in (1, 2))
     assert sunk["mask"] == pytest.approx(right["mask"])
     assert sum(sunk.values()) > sum(right.values()) + 1
+
+
+def test_what_all_photos_share_switches_no_hidden_unit_off():
+    torch.manual_seed(0)
+    maps = torch.rand(1, 64, 6, 4) + 0.01 * torch.rand(40, 64, 6, 4)
+    pyramids = [Pyramid({32: part}, None) for part in maps.split(8)]
+    encoder, hidden = FcnEncoder(64, 5).eval(), []
+    torch.nn.init.zeros_(encoder.hidden[0].bias)
+    encoder.hidden.register_forward_hook(lambda *arguments: hidden.append(arguments[-1]))
+
+    def share_in_use():
+        encoder(Pyramid({32: maps}, None), None, None)
+        return hidden[-1].any(0).float().mean()
+
+    assert share_in_use() < 0.7
+    encoder.centre_on(pyramids)
+    assert share_in_use() == 1
+
+
+def test_an_encoder_saved_without_a_centre_is_taken_over_as_it_was(model, tmp_path):
+    weights = read_weights(model)
+    del weights["encoder.centre"]
+    save_file(weights, tmp_path / WEIGHTS_FILE)
+    (config := ModelConfig.load(model)).save(tmp_path)
+    inherit(network := ParserNet(config), tmp_path)
+    assert not network.encoder.centre.any()
+    assert torch.equal(network.encoder.hidden[0].bias, weights["encoder.hidden.0.bias"])
 
 
 def test_the_hidden_layer_is_there_from_the_fourth_stage_on(model, wardrobe):

@@ -25,6 +25,7 @@ from retrieval.training.look.trainer import add_look_vectors
 from retrieval.training.loop import choose_device, fit
 from retrieval.training.networks.backbones import backbone_type
 from retrieval.training.networks.parser import ParserNet
+from retrieval.training.paper.fcn import FcnEncoder
 from retrieval.training.paper.stages import PaperMethod
 from retrieval.training.person_boxes import PersonLabeller
 from retrieval.training.recipe import PAPER, STANDARD, Recipe
@@ -80,7 +81,9 @@ def train(
         if not (start and ModelConfig.load(start).gated):
             network.encoder.start_at(data.class_frequencies())
         if stage.encoder_alone:
-            network.requires_grad_(False).encoder.requires_grad_(True)
+            assert isinstance(network.encoder, FcnEncoder)
+            network.eval().requires_grad_(False).encoder.requires_grad_(True)
+            network.encoder.centre_on(network.backbone(*batch.inputs) for batch in data.plain())
         if recipe.distil_siglip:  # a submodule, so that it is trained and checkpointed
             channels = network.backbone.channels
             distillation = SiglipDistillation(batcher.siglip, channels, config.labels)

@@ -1,5 +1,7 @@
 """The paper's own heads: the fully convolutional scorer, and its outfit encoder."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -36,23 +38,27 @@ class FcnDecoder(nn.Module):
 class FcnEncoder(nn.Module):
     """The paper's first layer spans the whole map. This one takes the means of three bands."""
 
+    centre: Tensor
+
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()
         self.hidden = nn.Sequential(
             nn.Linear(_BANDS * channels, VECTOR_DIMS), nn.ReLU(), nn.Dropout(0.5)
         )
         self.from_hidden = nn.Linear(VECTOR_DIMS, classes)
+        self.register_buffer("centre", torch.zeros(_BANDS * channels))
 
     @torch.no_grad()
     def start_at(self, frequencies: Tensor) -> None:
         self.from_hidden.bias.copy_(frequencies.nan_to_num(0.5).logit(0.02))
 
+    @torch.no_grad()
+    def centre_on(self, pyramids: Iterable[Pyramid]) -> None:
+        """Most of fc7 is alike in all photos. Left in, it switches hidden units off for good."""
+        self.centre.copy_(torch.cat([_band_means(pyramid) for pyramid in pyramids]).mean(0))
+
     def forward(self, pyramid: Pyramid, decoded: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        top = _levelled(pyramid.levels[32])
-        rows = top.shape[2]
-        spans = [(n * rows // _BANDS, -(-(n + 1) * rows // _BANDS)) for n in range(_BANDS)]
-        bands = torch.cat([top[:, :, start:end].mean((2, 3)) for start, end in spans], 1)
-        logits = self.from_hidden(self.hidden(bands))
+        logits = self.from_hidden(self.hidden(_band_means(pyramid) - self.centre))
         return logits[:, None], logits
 
     def presence(self, logits: Tensor, shares: Tensor) -> Tensor:
@@ -78,6 +84,13 @@ def presence_logits(shares: Tensor) -> Tensor:
     """From (N, classes, h, w): a class is as likely as on the small patch where it is likeliest."""
     peaks = nn.functional.avg_pool2d(shares, 3, 1).amax((2, 3)).clamp(1e-6, 1 - 1e-6)
     return (peaks / (1 - peaks)).log()
+
+
+def _band_means(pyramid: Pyramid) -> Tensor:
+    top = _levelled(pyramid.levels[32])
+    rows = top.shape[2]
+    spans = [(n * rows // _BANDS, -(-(n + 1) * rows // _BANDS)) for n in range(_BANDS)]
+    return torch.cat([top[:, :, start:end].mean((2, 3)) for start, end in spans], 1)
 
 
 def _levelled(maps: Tensor) -> Tensor:
