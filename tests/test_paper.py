@@ -159,6 +159,16 @@ def test_vgg_gives_fc7_on_the_papers_grid_in_training_as_in_use(monkeypatch):
     assert (learning[32] - serving[32]).norm() < 0.03 * serving[32].norm()  # bfloat16 may round it
 
 
+def test_vgg_is_exported_in_float32_from_a_cpu_with_bfloat16(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    with torch.device("meta"):
+        backbone = build_backbone("vgg11", pretrained=False)
+    pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
+    program = torch.export.export(backbone.to_empty(device="cpu").eval(), (pixels,))
+    assert "conv2d" in str(program)
+    assert "bfloat16" not in str(program)
+
+
 def test_the_recipe_refuses_what_the_paper_has_no_place_for(dataset, tmp_path):
     with pytest.raises(OutfitError, match="Leave out --from"):
         trainer.train(Recipe(dataset, "paper", start_from="fast"), tmp_path / "out")

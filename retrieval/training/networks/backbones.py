@@ -163,7 +163,7 @@ class VggBackbone(TimmBackbone):
     def _maps(self, image: Tensor) -> list[Tensor]:
         # Where a CPU has bfloat16, it halves a step. Depthwise backbones only get slower by it.
         halves = image.is_cuda or (image.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16"))
-        halved = self.training and halves
+        halved = halves and not torch.compiler.is_exporting()
         with torch.autocast(image.device.type, torch.bfloat16) if halved else nullcontext():
             return [level.float() for level in self._pooled_and_fc7(image)]
 
