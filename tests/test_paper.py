@@ -127,6 +127,13 @@ def test_what_all_photos_share_switches_no_hidden_unit_off():
     assert share_in_use() == 1
 
 
+def test_the_encoder_teaches_the_backbone_nothing():
+    maps, encoder = torch.rand(2, 64, 6, 4, requires_grad=True), FcnEncoder(64, 5)
+    encoder(Pyramid({32: maps}, None), None, None)[1].sum().backward()
+    assert encoder.hidden[0].weight.grad.any()
+    assert maps.grad is None
+
+
 def test_an_encoder_saved_without_a_centre_is_taken_over_as_it_was(model, tmp_path):
     weights = read_weights(model)
     del weights["encoder.centre"]

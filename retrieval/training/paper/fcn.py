@@ -58,7 +58,8 @@ class FcnEncoder(nn.Module):
         self.centre.copy_(torch.cat([_band_means(pyramid) for pyramid in pyramids]).mean(0))
 
     def forward(self, pyramid: Pyramid, decoded: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.from_hidden(self.hidden(_band_means(pyramid) - self.centre))
+        # Where the tags' loss reaches the backbone, the masks get worse.
+        logits = self.from_hidden(self.hidden(_band_means(pyramid).detach() - self.centre))
         return logits[:, None], logits
 
     def presence(self, logits: Tensor, shares: Tensor) -> Tensor:
